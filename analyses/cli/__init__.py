@@ -1,0 +1,26 @@
+"""The `steer` command. Commands import what they need when they run, so that `--help` is instant."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from steering.errors import SteeringError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def options(
+    traceback: Annotated[bool, typer.Option("--traceback", help="Show the traceback of a failure.")] = False,
+) -> None:
+    """Build, apply and test contrastive steering vectors."""
+
+
+def main() -> None:
+    try:
+        app()
+    except (SteeringError, OSError) as error:
+        if "--traceback" in sys.argv:
+            raise
+        sys.exit(f"Error: {error}")

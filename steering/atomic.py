@@ -1,0 +1,31 @@
+"""Writing a file so that it is never seen half written."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from steering.errors import SteeringError
+
+
+@contextmanager
+def replacing(path: str | Path) -> Iterator[Path]:
+    """A scratch path that becomes `path` once the block succeeds."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: str | Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def refuse_overwrite(path: str | Path, overwrite: bool) -> None:
+    if Path(path).exists() and not overwrite:
+        raise SteeringError(f"{path} already exists. Choose another name, or pass --overwrite (overwrite=True).")

@@ -1,0 +1,1 @@
+"""The nnsight tracing contexts that save and edit activations, here or on NDIF."""
