@@ -1,3 +1,5 @@
 from .errors import SteeringError as SteeringError
 from .items import Item as Item
 from .pairs import Pair as Pair
+from .readers.items import read_items as read_items
+from .readers.pairs import read_pairs as read_pairs

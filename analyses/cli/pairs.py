@@ -1,0 +1,129 @@
+"""`steer pairs`: check, preview and convert contrast pairs, without a model."""
+
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from analyses.cli import sources
+from steering.atomic import refuse_overwrite, write_text
+from steering.errors import SteeringError
+
+PREVIEWED_ROWS = 3
+PREVIEW_WIDTH = 160
+SIDES = ("positive", "negative")
+CONTROL_CHARACTER = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def pairs(
+    source: sources.Source,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A .jsonl file to write.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")] = False,
+    items: Annotated[bool, typer.Option("--items", help="Give test items instead of pairs.")] = False,
+    positive: sources.Positive = None,
+    negative: sources.Negative = None,
+    prompt: sources.Prompt = None,
+    label: sources.Label = None,
+    text: sources.Text = None,
+    balance: sources.Balance = False,
+    negative_file: sources.NegativeFile = None,
+    sheet: sources.Sheet = None,
+    subset: sources.Subset = None,
+    split: sources.Split = None,
+    method: sources.Method = None,
+    language: sources.Language = None,
+    template: sources.Template = None,
+    noun: sources.Noun = None,
+    seed: sources.Seed = 0,
+) -> None:
+    """Read a file of pairs or build a built-in task, and show problems and a preview. Loads no model."""
+    options = sources.SourceOptions(
+        positive=positive,
+        negative=negative,
+        prompt=prompt,
+        label=label,
+        text=text,
+        balance=balance,
+        negative_file=negative_file,
+        sheet=sheet,
+        subset=subset,
+        split=split,
+        method=method,
+        language=language,
+        template=template,
+        noun=noun,
+        seed=seed,
+    )
+    if source not in sources.TASKS:
+        options.refuse(("method", "language", "seed"), f"{source} is not a built-in task (guilt, polysemy).")
+    if output is not None:
+        if output.suffix.lower() != ".jsonl":
+            raise SteeringError(f"{output} would hold JSON Lines. End its name with .jsonl.")
+        refuse_overwrite(output, overwrite)
+    records = _items(source, options) if items else _pairs(source, options)
+    _preview(records)
+    if output is not None:
+        write_text(output, "".join(_json_line(record) for record in records))
+        _say(f"Wrote {output}.")
+
+
+def _pairs(source: str, options: sources.SourceOptions) -> Sequence[Mapping[str, Any]]:
+    found = sources.resolve_pairs(source, options)
+    _say(f"{_count(len(found.rows), 'pair')} from {source}.")
+    if source not in sources.TASKS:
+        roles = (role if role == column else f"{column} as {role}" for role, column in found.columns.items())
+        _say(f"Columns read: {', '.join(roles)}.")
+        if found.unused:
+            _say(f"Columns not read: {', '.join(found.unused)}.")
+    for problem in found.problems or ["No problems found."]:
+        _say(problem)
+    return found.records()
+
+
+def _items(source: str, options: sources.SourceOptions) -> Sequence[Mapping[str, Any]]:
+    found = sources.resolve_items(source, options)
+    _say(f"{_count(len(found), 'item')} from {source}.")
+    return [
+        {field.name: value for field in fields(item) if (value := getattr(item, field.name)) != field.default}
+        for item in found
+    ]
+
+
+def _preview(records: Sequence[Mapping[str, Any]]) -> None:
+    for record in records[:PREVIEWED_ROWS]:
+        shown = {key: _flat(value) for key, value in record.items() if key != "lead"}
+        # Long texts are shown from just before the place where the two sides part.
+        shared = len(os.path.commonprefix([shown.get(side, "") for side in SIDES]))
+        longest = max(len(shown.get(side, "")) for side in SIDES)
+        start = max(0, min(shared - PREVIEW_WIDTH // 4, longest - PREVIEW_WIDTH))
+        _say("")
+        for key, value in shown.items():
+            skipped = start if key in SIDES else 0
+            cut = "..." * (len(value) > skipped + PREVIEW_WIDTH)
+            _say(f'  {key:<9} {"..." * (skipped > 0)}"{value[skipped : skipped + PREVIEW_WIDTH]}"{cut}')
+
+
+def _flat(value: Any) -> str:
+    if isinstance(value, list):
+        return " ".join(f"<{message['role']}> {message['content']}" for message in value)
+    return str(value)
+
+
+def _json_line(record: Mapping[str, Any]) -> str:
+    # Some programs break lines at these three too, which json leaves as they are.
+    line = json.dumps(record, ensure_ascii=False)
+    return re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", line) + "\n"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _say(line: str) -> None:
+    """Print one line, in which a file's text cannot act on the terminal."""
+    typer.echo(CONTROL_CHARACTER.sub(lambda found: ascii(found[0])[1:-1], line))
