@@ -1,0 +1,50 @@
+"""Signs that generated text has broken down: it repeats itself, or leaves its language."""
+
+import re
+import unicodedata
+
+from steering.language import in_other_language
+
+_UNSPACED = "\u0e00-\u0e7f\u3005\u3041-\u30fa\u30fc\u3400-\u9fff"  # Thai, kana and Han.
+_UNIT = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_CHARACTER_LOOP = re.compile(r"(\D.{0,7}?)\1{7,}")
+NGRAM = 3
+
+
+def units(text: str) -> list[str]:
+    """Lower-case words and numbers, and single characters of scripts that have no spaces."""
+    return _UNIT.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def repetition(text: str) -> float:
+    """The share of the text's three-unit sequences that occurred earlier in it, from 0 towards 1."""
+    found = units(text)
+    ngrams = list(zip(*(found[start:] for start in range(NGRAM)), strict=False))
+    return 1 - len(set(ngrams)) / len(ngrams) if ngrams else 0.0
+
+
+def loops(text: str) -> bool:
+    """Whether the text says one thing over and over."""
+    return _repeats_back_to_back(units(text)) or bool(_CHARACTER_LOOP.search("".join(text.split())))
+
+
+def drifted(text: str, language: str | None) -> bool:
+    """Whether the text is clearly in another language. False for None, and for text too short to tell."""
+    return in_other_language(text, language)
+
+
+def degenerate(text: str, language: str | None) -> bool:
+    """Whether the text loops or has drifted, and so cannot count as a success."""
+    return loops(text) or drifted(text, language)
+
+
+def _repeats_back_to_back(found: list[str]) -> bool:
+    for period in range(1, min(len(found) // 2, 40) + 1):
+        # People say a word three times and a phrase twice, but not a whole clause twice.
+        copies = 4 if period == 1 else 3 if period < 6 else 2
+        run = 0
+        for earlier, later in zip(found, found[period:], strict=False):
+            run = run + 1 if earlier == later else 0
+            if run >= period * (copies - 1):
+                return True
+    return False
