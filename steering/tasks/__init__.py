@@ -1,0 +1,1 @@
+"""The built-in guilt and word-sense tasks, and the contrast builders that they share."""
