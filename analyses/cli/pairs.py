@@ -1,10 +1,11 @@
 """`steer pairs`: check, preview and convert contrast pairs, without a model."""
 
 import json
-import os
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,7 +25,12 @@ def pairs(
     source: sources.Source,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A .jsonl file to write.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")] = False,
-    items: Annotated[bool, typer.Option("--items", help="Give test items instead of pairs.")] = False,
+    items: Annotated[
+        bool,
+        typer.Option(
+            "--items", help="Give test items; --positive and --negative then name target and other."
+        ),
+    ] = False,
     positive: sources.Positive = None,
     negative: sources.Negative = None,
     prompt: sources.Prompt = None,
@@ -66,10 +72,10 @@ def pairs(
             raise SteeringError(f"{output} would hold JSON Lines. End its name with .jsonl.")
         refuse_overwrite(output, overwrite)
     records = _items(source, options) if items else _pairs(source, options)
-    _preview(records)
     if output is not None:
         write_text(output, "".join(_json_line(record) for record in records))
         _say(f"Wrote {output}.")
+    _preview(records)
 
 
 def _pairs(source: str, options: sources.SourceOptions) -> Sequence[Mapping[str, Any]]:
@@ -90,7 +96,8 @@ def _items(source: str, options: sources.SourceOptions) -> Sequence[Mapping[str,
     _say(f"{_count(len(found), 'item')} from {source}.")
     return [
         {field.name: value for field in fields(item) if (value := getattr(item, field.name)) != field.default}
-        for item in found
+        | labels
+        for item, labels in found
     ]
 
 
@@ -98,8 +105,9 @@ def _preview(records: Sequence[Mapping[str, Any]]) -> None:
     for record in records[:PREVIEWED_ROWS]:
         shown = {key: _flat(value) for key, value in record.items() if key != "lead"}
         # Long texts are shown from just before the place where the two sides part.
-        shared = len(os.path.commonprefix([shown.get(side, "") for side in SIDES]))
-        longest = max(len(shown.get(side, "")) for side in SIDES)
+        positive, negative = (shown.get(side, "") for side in SIDES)
+        shared = sum(1 for _ in takewhile(bool, map(str.__eq__, positive, negative)))
+        longest = max(len(positive), len(negative))
         start = max(0, min(shared - PREVIEW_WIDTH // 4, longest - PREVIEW_WIDTH))
         _say("")
         for key, value in shown.items():
@@ -126,4 +134,6 @@ def _count(number: int, noun: str) -> str:
 
 def _say(line: str) -> None:
     """Print one line, in which a file's text cannot act on the terminal."""
-    typer.echo(CONTROL_CHARACTER.sub(lambda found: ascii(found[0])[1:-1], line))
+    line = CONTROL_CHARACTER.sub(lambda found: ascii(found[0])[1:-1], line)
+    encoding = sys.stdout.encoding or "utf-8"
+    typer.echo(line.encode(encoding, "backslashreplace").decode(encoding))

@@ -46,8 +46,8 @@ Subset = Annotated[str | None, _file("The configuration of a hub data set.")]
 Split = Annotated[
     str | None, typer.Option(help="The split of a task, a hub data set or a file's split column.")
 ]
-Method = Annotated[str | None, _task("winograd, hangman, mcq or mcq-balanced.")]
-Language = Annotated[str | None, _task("en, fr, zh or ja.")]
+Method = Annotated[str | None, _task("winograd (the default), hangman, mcq or mcq-balanced.")]
+Language = Annotated[str | None, _task("en (the default), fr, zh or ja.")]
 Template = Annotated[str | None, _task("One template of the guilt problem, instead of all.")]
 Noun = Annotated[str | None, _task("One noun of the word-sense problem, instead of all.")]
 Seed = Annotated[int, _task("The seed of the task's sampling.")]
@@ -99,14 +99,18 @@ def resolve_pairs(source: str, options: SourceOptions) -> "PairSet":
     )
 
 
-def resolve_items(source: str, options: SourceOptions) -> "list[Item]":
-    """The test items of a source. `positive` and `negative` name the columns of target and other."""
-    from steering.readers.items import KNOWN_COLUMNS, table_items
+def resolve_items(source: str, options: SourceOptions) -> "list[tuple[Item, dict[str, str]]]":
+    """Test items, each with its template or noun. `positive` and `negative` name target and other."""
+    from steering.readers.items import KNOWN_COLUMNS, item_columns, table_items
+    from steering.readers.pairset import label_columns, read_labels
 
     options.refuse((*CLASS_OPTIONS, "negative_file"), "Items are read one to a row.")
     named = {"prompt": options.prompt, "target": options.positive, "other": options.negative}
     table = _table(source, options, "items", KNOWN_COLUMNS)
-    return table_items(table, {field: column for field, column in named.items() if column})
+    columns = item_columns(table, {field: name for field, name in named.items() if name})
+    labels = label_columns(table, ("template", "noun"), columns)
+    table.report_unused([*columns.values(), *labels.values()])
+    return list(zip(table_items(table, columns), (read_labels(row, labels) for row in table), strict=True))
 
 
 def _table(
@@ -122,9 +126,9 @@ def _table(
         options.refuse(FILE_OPTIONS, f"{source} is a built-in task, not a file.")
         rows = task_rows(
             source,
-            method=options.method,
-            language=options.language,
-            split=options.split,
+            method=options.method or "winograd",
+            language=options.language or "en",
+            split=options.split or ("train" if kind == "pairs" else "test"),
             template=options.template,
             noun=options.noun,
             seed=options.seed,

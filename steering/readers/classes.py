@@ -2,6 +2,7 @@
 
 import math
 import random
+import unicodedata
 from collections.abc import Hashable
 
 from steering.errors import SteeringError
@@ -63,7 +64,7 @@ def _text(row: Row, columns: dict[str, str]) -> Text:
 
 def _key(label: object) -> str:
     """One spelling for a label, so that `True` in JSON is `TRUE` in Excel and `1.0` is `1`."""
-    return str(label).strip().casefold().removesuffix(".0")
+    return unicodedata.normalize("NFKC", str(label)).strip().casefold().removesuffix(".0")
 
 
 def _classes(table: Table, label: str, positive: str | None, negative: str | None) -> list[list[Row]]:
@@ -99,8 +100,8 @@ def _matched(name: str, positives: list[Row], negatives: list[Row], balance: boo
     count = math.lcm(len(positives), len(negatives))
     if count > max(MAX_REPEATED_PAIRS, len(positives), len(negatives)):
         raise SteeringError(
-            f"{name} has {sizes}. Weighing each class's rows equally would take {count:,} pairs, over the limit "
-            f"of {MAX_REPEATED_PAIRS:,}. Pass --balance (balance=True) to sample the larger class down."
+            f"{name} has {sizes}. Weighing each class's rows equally would take {count:,} pairs, over "
+            f"the limit of {MAX_REPEATED_PAIRS:,}. Pass --balance (balance=True) to sample the larger class."
         )
     if len(positives) != len(negatives):
         log.warning(

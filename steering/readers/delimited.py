@@ -20,7 +20,13 @@ def delimited_rows(name: str, text: str, usual: str, expect: Collection[str]) ->
         separator, text = declared[1], text[declared.end() - 1 :]
     else:
         separator = max(usual + SEPARATORS, key=lambda candidate: _fit(text, candidate, expect))
-    padded = _is_padded(_top(text, separator), expect)
+    top = _top(text, separator)
+    padded = _is_padded(top, expect)
+    if padded and any(cell.startswith("  ") for cells in top for cell in cells[1:]):
+        raise SteeringError(
+            f"{name} has spaces after its separators, and some may belong to the text. "
+            "Remove the padding, in the header too: spaces that remain are read as text."
+        )
     if padded:
         log.warning(f"{name}: read the space after each separator as padding. Quote text to keep its spaces.")
     return grid_rows(name, _records(name, text, separator, padded), expect, typed=True)

@@ -24,8 +24,10 @@ def excel_rows(path: Path, sheet: str | None, expect: Collection[str]) -> Iterat
             check_size(f"{path}, unpacked,", size=sum(part.file_size for part in archive.infolist()))
         with path.open("rb") as file:
             with warnings.catch_warnings(action="ignore"):  # They concern styles, not values.
-                book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            yield from grid_rows(str(path), _grid(_choose(path, book, sheet, expect)), expect, typed=False)
+                book = openpyxl.load_workbook(file, read_only=True)
+                results = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            title = _choose(path, results, sheet, expect).title
+            yield from grid_rows(str(path), _computed(book[title], results[title]), expect, typed=False)
     except (BadZipFile, KeyError, ParseError) as error:
         raise SteeringError(
             f"{path} is damaged, has a password or is not a workbook ({error}). Save it again as .xlsx."
@@ -51,10 +53,30 @@ def _choose(path: Path, book: Any, sheet: str | None, expect: Collection[str]) -
     return book[known[0]]
 
 
-def _grid(sheet: Any) -> Iterator[list[Any]]:
+def _cells(sheet: Any) -> Iterator[Any]:
     sheet.reset_dimensions()  # Some programs record too small a range, which would cut rows off.
-    for cells in sheet.iter_rows():
-        yield [_value(cell) for cell in cells]
+    return sheet.iter_rows()
+
+
+def _grid(sheet: Any) -> Iterator[list[Any]]:
+    return ([_value(cell) for cell in cells] for cells in _cells(sheet))
+
+
+def _computed(sheet: Any, results: Any) -> Iterator[list[Any]]:
+    """The grid with each formula's stored result. Results alone would show a missing one as an empty cell."""
+    stored = enumerate(_cells(results))  # Parsed only as far as the last formula.
+    for index, cells in enumerate(_cells(sheet)):
+        if any(cell.data_type == "f" for cell in cells):
+            found = next(row for place, row in stored if place == index)
+            yield [_result(cell, result) for cell, result in zip(cells, found, strict=True)]
+        else:
+            yield [_value(cell) for cell in cells]
+
+
+def _result(cell: Any, result: Any) -> Any:
+    if cell.data_type == "f" and result.value is None and result.data_type == "n":
+        return Unreadable("is a formula without a stored result. Save the file from Excel, or use CSV.")
+    return _value(result)
 
 
 def _value(cell: Any) -> Any:

@@ -15,7 +15,7 @@ HEADER_SEARCH_ROWS = 30
 
 def find_header(top: Sequence[Cells], expect: Collection[str]) -> tuple[int, int]:
     """The index of the header among a grid's first rows, and how many expected names it holds."""
-    wanted = {fold(name.partition(".")[0]) for name in expect} | {fold(name) for name in expect}
+    wanted = {fold(part) for name in expect for part in (name, name.partition(".")[0])}
     matches = [_matches(cells, wanted) for cells in top]
     if any(matches):
         return matches.index(max(matches)), max(matches)

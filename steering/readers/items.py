@@ -15,8 +15,8 @@ from steering.readers.texts import (
     ANSWERS,
     PROMPTS,
     answer_columns,
-    mentions,
     read_prompt,
+    read_span,
     read_text,
     separator,
     whole_text,
@@ -50,11 +50,13 @@ def read_items(
     table = read_rows(
         source, expect=[*KNOWN_COLUMNS, *named.values()], sheet=sheet, subset=subset, split=split
     )
-    return table_items(table, named)
+    found = item_columns(table, named)
+    table.report_unused(found.values())
+    return table_items(table, found)
 
 
-def table_items(table: Table, named: Mapping[str, str]) -> list[Item]:
-    """The items of a table. `named` holds the columns that are not called what their field is."""
+def item_columns(table: Table, named: Mapping[str, str]) -> dict[str, str]:
+    """The column of each field. `named` holds those that are not called what their field is."""
     columns = {field: table.require(name) for field, name in named.items()}
     columns = label_columns(table, (*FIELDS, "system"), columns) | columns
     if "prompt" not in columns:
@@ -68,6 +70,10 @@ def table_items(table: Table, named: Mapping[str, str]) -> list[Item]:
         )
     if "target" in columns and columns["target"] == columns["other"]:
         raise SteeringError(f"Target and other would both be the column {columns['target']}. Name two.")
+    return columns
+
+
+def table_items(table: Table, columns: dict[str, str]) -> list[Item]:
     # Columns called target and other are continuations, exact to the space. Any others are answers.
     exact = columns.get("target") == table.find("target") and columns.get("other") == table.find("other")
     items = [_item(row, columns, exact) for row in table]
@@ -83,9 +89,7 @@ def _item(row: Row, columns: dict[str, str], exact: bool) -> Item:
         prompt, other = _answer(row, prompt, columns["other"], exact)
         if whole != prompt:
             raise row.error("the two conversations differ before their last message. Make them agree.")
-    span = row.optional_text(columns.get("span"))
-    if span is not None and not mentions(prompt, span):
-        raise row.error(f"the span {span!r} is not in the prompt. Copy it from the prompt exactly.")
+    span = read_span(row, columns.get("span"), prompt)
     labels = read_labels(
         row, {key: columns[key] for key in ("language", "group", "concept") if key in columns}
     )

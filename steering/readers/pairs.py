@@ -15,8 +15,8 @@ from steering.readers.texts import (
     ANSWERS,
     PROMPTS,
     answer_columns,
-    mentions,
     read_prompt,
+    read_span,
     read_text,
     whole_text,
 )
@@ -46,7 +46,7 @@ def read_pairs(
     `sheet`, `subset` and `split` choose a part of the source. Problems are logged as warnings.
     """
     if negative_file is None:
-        named = [name for name in (positive, negative, prompt, label, text) if name]
+        named = [name for name in (positive, negative, prompt, label, text) if isinstance(name, str)]
         table = read_rows(source, expect=[*KNOWN_COLUMNS, *named], sheet=sheet, subset=subset, split=split)
     else:
         table = aligned_lines(source, negative_file)
@@ -74,7 +74,8 @@ def aligned_lines(positives: Source, negatives: str | Path) -> Table:
         sides.append(lines)
     if len(sides[0]) != len(sides[1]):
         raise SteeringError(
-            f"{positives} has {len(sides[0]):,} lines, but {negatives} has {len(sides[1]):,}. Make them line up."
+            f"{positives} has {len(sides[0]):,} lines, but {negatives} has {len(sides[1]):,}. "
+            "Make them line up."
         )
     name = f"{positives} and {negatives}"
     numbered = enumerate(zip(*sides, strict=True), 1)
@@ -103,11 +104,9 @@ def table_pairs(
         )
     else:
         found = _column_pairs(table, _columns(table, positive, negative, prompt))
-    used = {table.find(column.partition(".")[0]) for column in found.columns.values()}
-    unused = [name for name in table.columns if name not in used and name not in found.columns.values()]
     splits = sorted({row.labels["split"] for row in found.rows if "split" in row.labels})
     mixed = [f"Several splits are mixed: {listed(splits)}. Choose one with --split."] * (len(splits) > 1)
-    return replace(found, unused=unused, problems=found.problems + mixed)
+    return replace(found, unused=table.unused(found.columns.values()), problems=found.problems + mixed)
 
 
 def _is_labelled(table: Table, positive: str | None, negative: str | None) -> bool:
@@ -123,8 +122,8 @@ def _columns(table: Table, positive: str | None, negative: str | None, prompt: s
     else:
         hint = "Name both sides with --positive and --negative, or the column of labels with --label."
         sides = (
-            table.require(positive or "positive", hint=hint),
-            table.require(negative or "negative", hint=hint),
+            table.require(str(positive or "positive"), hint=hint),
+            table.require(str(negative or "negative"), hint=hint),
         )
         if sides[0] == sides[1]:
             raise SteeringError(f"Both sides would be the column {sides[0]}. Pass --positive and --negative.")
@@ -184,7 +183,4 @@ def _pair(row: Row, columns: dict[str, str], whole: bool) -> Pair:
         raise row.error("one side is text and the other is chat messages. Give both the same form.")
     if lead is not None and not _open_with(lead, positive, negative):
         raise row.error("the two sides do not both open with the lead. Correct it, or name it with --prompt.")
-    span = row.optional_text(columns.get("span"))
-    if span is not None and not (mentions(positive, span) and mentions(negative, span)):
-        raise row.error(f"the span {span!r} is not in both sides. Copy it from them exactly.")
-    return Pair(positive, negative, span, lead)
+    return Pair(positive, negative, read_span(row, columns.get("span"), positive, negative), lead)

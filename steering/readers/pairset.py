@@ -76,12 +76,24 @@ def pair_problems(rows: list[LabelledPair]) -> list[str]:
         elif earlier := seen.get((vector, negative, positive)):
             swapped.append(f"row {row.row} reverses row {earlier}")
         seen.setdefault((vector, positive, negative), row.row)
+    # The last token is the one that is read, so a stray space there changes the whole difference.
+    spaced = [
+        row.row for row in rows if _ends_in_space(row.pair.positive) != _ends_in_space(row.pair.negative)
+    ]
     return [
         f"{problem}: {where}."
         for problem, where in [
             ("Identical sides, which only shorten the vector", identical and rows_named(identical)),
             ("Duplicate pairs, which count twice", listed(repeated, 5)),
             ("Swapped pairs, which cancel each other", listed(swapped, 5)),
+            (
+                "Only one side ends in white space, which would be the token read",
+                spaced and rows_named(spaced),
+            ),
         ]
         if where
     ]
+
+
+def _ends_in_space(text: Text) -> bool:
+    return (text if isinstance(text, str) else text[-1]["content"])[-1:].isspace()

@@ -4,7 +4,7 @@ import logging
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -106,6 +106,16 @@ class Table:
         if column is None:
             raise self.lacks(f"column named {names[0]}", hint)
         return column
+
+    def unused(self, read: Collection[str]) -> list[str]:
+        """The columns that none of the names or paths in `read` leads to."""
+        used = {*read, *(self.find(name.partition(".")[0]) for name in read)}
+        return [column for column in self.columns if column not in used]
+
+    def report_unused(self, read: Collection[str]) -> None:
+        """Warn of the other columns, since one may be a misspelling of an optional one."""
+        if unused := self.unused(read):
+            log.warning(f"{self.name}: columns not read: {listed(unused)}.")
 
     def lacks(self, what: str, hint: str) -> SteeringError:
         return SteeringError(f"{self.name} has no {what}. It has: {listed(self.columns, 20)}. {hint}".strip())

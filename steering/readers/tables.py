@@ -81,12 +81,15 @@ def _existing(path: Path) -> Path:
 
 def _read_text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise SteeringError(
             f'{path}, line {line}: the text is not UTF-8. Save the file as UTF-8 (in Excel, "CSV UTF-8").'
         ) from error
+    if text.startswith("```"):
+        raise SteeringError(f"{path} is wrapped in a Markdown code fence. Delete the lines that hold ```.")
+    return text
 
 
 def _file_rows(path: Path, sheet: str | None, expect: Collection[str]) -> Iterator[Row]:

@@ -89,8 +89,13 @@ def whole_text(row: Row, prompt: Text, answer: Text) -> Text:
     return opening + reply
 
 
-def mentions(text: Text, span: str) -> bool:
-    return any(span in message["content"] for message in _conversation(text, "user"))
+def read_span(row: Row, column: str | None, *texts: Text) -> str | None:
+    """The row's span, which each of `texts` must hold. A stray space would take in the next token too."""
+    span = (row.optional_text(column) or "").strip()
+    for text in texts:
+        if not any(span in message["content"] for message in _conversation(text, "user")):
+            raise row.error(f"the span {span!r} is not in every text of the row. Copy it exactly.")
+    return span or None
 
 
 def _conversation(text: Text, role: str) -> Messages:
