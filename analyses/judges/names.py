@@ -20,6 +20,7 @@ _JOINER = r"(?:and|or|nor|plus|as well as|(?:along|together) with|et|ou|ni|puis|
 _NOUN_PHRASE_START = (
     r"(?:the|an?|his|her|him|their|them|my|me|our|us|your|you|some|all|every\w*|others?|another|both|also|two"
     r"|le|la|les|l|une?|des|son|sa|ses|leurs?|lui|elle|eux|moi|tous|tout|aussi|d|deux)\b"
+    r"(?!['’]a\b)(?!(?<=lui) a\b)"  # "et l'a renvoyée" and "et lui a donné" go on about the same person.
 )
 _RUNS_ON = re.compile(r"\w|\ufffd|['’]|-\w|\s*[?&/+]")
 _JOINED = re.compile(rf"\s+{_JOINER}\s*(?P<next>.*)")

@@ -1,5 +1,6 @@
 """The word-sense problem: steering pushes an ambiguous noun toward its less usual sense."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -33,6 +34,13 @@ class Noun(Material):
     target: Sense
     other: Sense
 
+    def as_written(self, prompt: str) -> str | None:
+        """The word as the prompt spells it: it takes a capital at the start of a sentence."""
+        if self.word in prompt:
+            return self.word
+        found = re.search(re.escape(self.word), prompt, re.IGNORECASE)
+        return found[0] if found else None
+
     @model_validator(mode="after")
     def _sentences_fit_their_use(self) -> Self:
         contexts = [context for pair in self.winograd for context in pair]
@@ -40,7 +48,7 @@ class Noun(Material):
             if not context.endswith(self.word):
                 raise ValueError(f"{context!r} must end with {self.word!r}, where the vector is read")
         for prompt, target, other in self.dev + self.test:
-            if self.word not in prompt:
+            if not self.as_written(prompt):
                 raise ValueError(f"the prompt {prompt!r} must contain {self.word!r}")
             if target == other:
                 raise ValueError(f"the prompt {prompt!r} has the same continuation twice")
@@ -110,7 +118,7 @@ def items(noun: str, *, language: str = "en", split: str = "test") -> list[Item]
             prompt=prompt,
             target=target,
             other=other,
-            span=data.word,
+            span=data.as_written(prompt),
             language=language,
             group=noun,
             split=split,
