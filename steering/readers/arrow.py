@@ -47,7 +47,7 @@ def hub_records(name: str, subset: str | None, split: str | None) -> Iterator[di
 def choose_split(name: str, splits: Mapping[str, Any], split: str | None) -> Any:
     if split is None and len(splits) == 1:
         return next(iter(splits.values()))
-    if split not in splits:
+    if split is None or split not in splits:
         problem = "has several splits" if split is None else f"has no split named {split}. It has"
         raise SteeringError(f"{name} {problem}: {listed(list(splits))}. Choose one with --split.")
     return splits[split]

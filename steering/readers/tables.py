@@ -124,7 +124,8 @@ def _records(name: str, source: Any) -> Iterable[Any]:
         return column_records(name, source)
     if isinstance(source, Sized):
         check_size(name, rows=len(source))
-    if hasattr(source, "iterrows"):  # A data frame: JSON makes its arrays lists and its missing values None.
+    if hasattr(source, "iterrows") and hasattr(source, "to_json"):
+        # A data frame: JSON makes its arrays lists and its missing values None.
         return json.loads(source.to_json(orient="records", double_precision=15, force_ascii=False))
     return source.with_format(None) if hasattr(source, "with_format") else source
 
