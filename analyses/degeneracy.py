@@ -7,7 +7,7 @@ from steering.language import in_other_language
 
 _UNSPACED = "\u0e00-\u0e7f\u3005\u3041-\u30fa\u30fc\u3400-\u9fff"  # Thai, kana and Han.
 _UNIT = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
-_CHARACTER_LOOP = re.compile(r"(\D.{0,7}?)\1{7,}")
+_CHARACTER_LOOP = re.compile(r"(.{1,8}?)\1{7,}")
 NGRAM = 3
 
 
@@ -25,7 +25,9 @@ def repetition(text: str) -> float:
 
 def loops(text: str) -> bool:
     """Whether the text says one thing over and over."""
-    return _repeats_back_to_back(units(text)) or bool(_CHARACTER_LOOP.search("".join(text.split())))
+    found = units(text)
+    mostly_repeated = len(found) >= 20 and repetition(text) >= 0.5
+    return mostly_repeated or _repeats_back_to_back(found) or _stutters("".join(text.split()))
 
 
 def drifted(text: str, language: str | None) -> bool:
@@ -48,3 +50,11 @@ def _repeats_back_to_back(found: list[str]) -> bool:
             if run >= period * (copies - 1):
                 return True
     return False
+
+
+def _stutters(characters: str) -> bool:
+    # A ruled line, a blank to fill or a round number is a loop only where it takes over the text.
+    return any(
+        any(map(str.isalpha, run[1])) or len(run[0]) >= max(12, len(characters) / 2)
+        for run in _CHARACTER_LOOP.finditer(characters)
+    )

@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Sequence
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,14 @@ class Encoder:
         while len(self.known) > self.capacity:
             self.known.popitem(last=False)
         return embeddings
+
+    def segment(self, text: str) -> list[str]:
+        """Text without spaces, split where the model's tokenizer splits it."""
+        tokens = self.network.tokenizer(
+            text, add_special_tokens=False, return_offsets_mapping=True, verbose=False
+        )
+        cuts = sorted({0, len(text), *(start for start, _ in tokens["offset_mapping"])})
+        return [text[start:end] for start, end in pairwise(cuts)]
 
     @cached_property
     def network(self) -> Any:

@@ -1,0 +1,127 @@
+"""`steer judge`: give rows of text a verdict, and check a judge against the user's own labels."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from steering.atomic import refuse_overwrite, write_text
+from steering.errors import SteeringError
+from steering.items import Item
+
+if TYPE_CHECKING:
+    from analyses.judges import Judge, Verdict
+    from steering.readers.rows import Row, Table
+
+COLUMNS = "It needs text, and target and other (two descriptions, or two names with --judge names)."
+
+
+def judge(
+    file: Annotated[
+        Path, typer.Argument(help="Rows of text, target and other; optionally prompt and label.")
+    ],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A .jsonl file to write.")] = None,
+    choice: Annotated[
+        str | None, typer.Option("--judge", help="embedding (the default), names, or module:function.")
+    ] = None,
+    url: Annotated[
+        str | None,
+        typer.Option("--judge-url", help="An OpenAI-compatible URL. Its key goes in FACET_STEERING_API_KEY."),
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option("--judge-model", help="The model at --judge-url, or else an embedding model."),
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of an Excel workbook.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")] = False,
+) -> None:
+    """Judge whether each text shows the target, the other, or neither, and compare with your labels."""
+    from analyses.judges import VERDICTS, NameJudge
+    from steering.readers.tables import read_rows
+
+    if output is not None:
+        if output.suffix.lower() != ".jsonl":
+            raise SteeringError(f"{output} would hold JSON Lines. End its name with .jsonl.")
+        refuse_overwrite(output, overwrite)
+    chosen = choose_judge(choice, url, model)
+    table = read_rows(file, expect=("text", "target", "other"), sheet=sheet)
+    text = table.require("text", hint=COLUMNS)
+    texts = [row.optional_text(text) or "" for row in table]
+    items, labels = _items(table, names=isinstance(chosen, NameJudge)), _labels(table)
+
+    verdicts = chosen(texts, items)
+    if not any(verdicts):
+        raise SteeringError(
+            f"Every judgement by {chosen.name} failed. Mend the cause above, or change the judge."
+        )
+    if output is not None:
+        lines = (_line(row, verdict, chosen.name) for row, verdict in zip(table, verdicts, strict=True))
+        write_text(output, "".join(lines))
+    tally = Counter(verdicts)
+    counts = ", ".join(f"{tally[verdict]} {verdict}" for verdict in VERDICTS)
+    typer.echo(f"Judge: {chosen.name}\n{len(verdicts)} rows: {counts}, {tally[None]} failed.")
+    if any(labels):
+        from analyses.judges.agreement import describe_agreement
+
+        typer.echo(describe_agreement(labels, verdicts))
+    if output is not None:
+        typer.echo(f"Wrote {output}.")
+
+
+def choose_judge(choice: str | None, url: str | None, model: str | None) -> "Judge":
+    """The judge that --judge, --judge-url and --judge-model name."""
+    from analyses.judges import EmbeddingJudge, EndpointJudge, as_judge
+    from steering.endpoint import Endpoint
+
+    if url is not None:
+        if choice is not None:
+            raise SteeringError("--judge and --judge-url each choose a judge. Pass one of them.")
+        if model is None:
+            raise SteeringError("--judge-url needs a model. Pass its name as --judge-model.")
+        return EndpointJudge(Endpoint(url, model))
+    if model is None:
+        return as_judge(choice or "embedding")
+    if choice != "embedding":
+        raise SteeringError(
+            "--judge-model goes with --judge-url or with --judge embedding. Pass one of them."
+        )
+    return EmbeddingJudge(model)
+
+
+def _items(table: "Table", names: bool) -> list[Item]:
+    """Where a file has both kinds of column, target and other are continuations and not descriptions."""
+    target, other = (
+        (None if names else table.find(f"{side}_description")) or table.require(side, hint=COLUMNS)
+        for side in ("target", "other")
+    )
+    prompt = table.find("prompt")
+    items = []
+    for row in table:
+        first, second = row.text(target), row.text(other)
+        if first.strip() == second.strip():
+            raise row.error(f"{target} and {other} are the same. Change one of them.")
+        asked = row.optional_text(prompt) or ""
+        items.append(Item(asked, first, second, target_description=first, other_description=second))
+    return items
+
+
+def _labels(table: "Table") -> "list[Verdict | None]":
+    from analyses.judges.base import as_verdict
+    from steering.readers.rows import rows_named
+
+    column = table.find("label")
+    cells = [row.optional_text(column) for row in table]
+    unread = [row.number for row, cell in zip(table, cells, strict=True) if cell and not as_verdict(cell)]
+    if unread:
+        typer.echo(
+            f"Not compared, since {column} is not target, other or unclear: {rows_named(unread)}.", err=True
+        )
+    return [as_verdict(cell) for cell in cells]
+
+
+def _line(row: "Row", verdict: "Verdict | None", judged_by: str) -> str:
+    # The round trip makes NaN null and dates text, which any JSON reader accepts.
+    values = json.loads(json.dumps(row.values, default=str), parse_constant=lambda _: None)
+    return json.dumps(values | {"verdict": verdict, "judge": judged_by}, ensure_ascii=False) + "\n"
