@@ -1,0 +1,1 @@
+"""Pairs and items that a model writes or translates, checked automatically and reviewed by the user."""
