@@ -156,7 +156,7 @@ def _whole(record: Record) -> str:
 
 
 def _side_by_side(source: Record, row: Record) -> Fields:
-    shown = {}
+    shown: Fields = {}
     for name in (name for name in TEXTS if name in source and name != "lead"):
         shown |= {f"{name} was": flat(source[name]), name: flat(row[name])}
     return shown
