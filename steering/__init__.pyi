@@ -4,3 +4,10 @@ from .pairs import Pair as Pair
 from .readers.items import read_items as read_items
 from .readers.pairs import read_pairs as read_pairs
 from .tasks.splits import load_task as load_task
+from .extraction import extract as extract
+from .extraction import extract_many as extract_many
+from .model import Model as Model
+from .steer import Steer as Steer
+from .storage import load_vectors as load_vectors
+from .storage import save_vectors as save_vectors
+from .vectors import select as select

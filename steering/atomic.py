@@ -28,4 +28,6 @@ def write_text(path: str | Path, text: str) -> None:
 
 def refuse_overwrite(path: str | Path, overwrite: bool) -> None:
     if Path(path).exists() and not overwrite:
-        raise SteeringError(f"{path} already exists. Choose another name, or pass --overwrite (overwrite=True).")
+        raise SteeringError(
+            f"{path} already exists. Choose another name, or pass --overwrite (overwrite=True)."
+        )
