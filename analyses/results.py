@@ -36,7 +36,18 @@ class Results:
     transfer: dict[str, xr.Dataset] = field(repr=False, default_factory=dict)
 
     def _repr_html_(self) -> str:
-        shown = ["task", "method", "concept", "language", "layer", "strength", "n", "success", "unsteered", "works"]
+        shown = [
+            "task",
+            "method",
+            "concept",
+            "language",
+            "layer",
+            "strength",
+            "n",
+            "success",
+            "unsteered",
+            "works",
+        ]
         return self.trials.loc[self.trials["kind"] == "main", shown].to_html()
 
 
@@ -53,7 +64,9 @@ def save_results(results: Results) -> None:
     groups = {"/": _as_dataset(results.trials.set_index("trial")).assign_attrs(attrs)}
     for name in TABLES:
         if not getattr(results, name).empty:
-            groups[name] = _as_dataset(getattr(results, name).rename(columns={"trial": "of_trial"}).rename_axis("row"))
+            groups[name] = _as_dataset(
+                getattr(results, name).rename(columns={"trial": "of_trial"}).rename_axis("row")
+            )
     groups |= {f"transfer/{task}": matrix for task, matrix in results.transfer.items()}
     with replacing(results.folder / "results.nc") as scratch:
         scratch.write_bytes(xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf"))
@@ -68,16 +81,29 @@ def load_results(folder: str | os.PathLike[str]) -> Results:
         tree = xr.load_datatree(folder / "results.nc", engine="h5netcdf")
         version = tree.attrs["format_version"]
         if version <= FORMAT_VERSION:
-            study, facts = tomllib.loads((folder / "study.toml").read_text("utf-8")), json.loads(tree.attrs["facts"])
-            texts = {name: _read_lines(folder / file) for name, file in TEXTS.items() if name == "outcomes" or (folder / file).exists()}
+            study, facts = (
+                tomllib.loads((folder / "study.toml").read_text("utf-8")),
+                json.loads(tree.attrs["facts"]),
+            )
+            texts = {
+                name: _read_lines(folder / file)
+                for name, file in TEXTS.items()
+                if name == "outcomes" or (folder / file).exists()
+            }
     except (OSError, ValueError, KeyError) as error:
-        raise SteeringError(f"{folder} is damaged or is no run folder ({error}). Run the study again.") from error
+        raise SteeringError(
+            f"{folder} is damaged or is no run folder ({error}). Run the study again."
+        ) from error
     if version > FORMAT_VERSION:
         raise SteeringError(
             f"{folder} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade facet-steering."
         )
     tables = {
-        name: tree[name].to_dataset(inherit=False).to_dataframe().reset_index(drop=True).rename(columns={"of_trial": "trial"})
+        name: tree[name]
+        .to_dataset(inherit=False)
+        .to_dataframe()
+        .reset_index(drop=True)
+        .rename(columns={"of_trial": "trial"})
         for name in TABLES
         if name in tree.children
     }
@@ -104,4 +130,6 @@ def _read_lines(path: Path) -> pd.DataFrame:
     with path.open(encoding="utf-8", newline="\n") as file:
         table = pd.DataFrame([json.loads(line) for line in file])
     texts = {"text", "verdict", "target", "other", "target_description", "other_description"}
-    return table.astype({name: float for name in table.columns if name not in texts and table[name].isna().all()})
+    return table.astype(
+        {name: float for name in table.columns if name not in texts and table[name].isna().all()}
+    )

@@ -49,10 +49,14 @@ def rate(values: Sequence[float] | Any, groups: Sequence[Any] | Any) -> Estimate
     spread = stats.norm.ppf(0.975) ** 2 / size
     centre = (estimate.value + spread / 2) / (1 + spread)
     half = np.sqrt(spread * estimate.value * (1 - estimate.value) + spread**2 / 4) / (1 + spread)
-    return estimate._replace(low=max(0.0, min(estimate.low, centre - half)), high=min(1.0, max(estimate.high, centre + half)))
+    return estimate._replace(
+        low=max(0.0, min(estimate.low, centre - half)), high=min(1.0, max(estimate.high, centre + half))
+    )
 
 
-def gain(first: Sequence[float] | Any, second: Sequence[float] | Any, groups: Sequence[Any] | Any) -> Estimate:
+def gain(
+    first: Sequence[float] | Any, second: Sequence[float] | Any, groups: Sequence[Any] | Any
+) -> Estimate:
     """The paired difference of two rates, over the items that have both."""
     differences = np.asarray(first, dtype=float) - np.asarray(second, dtype=float)
     estimate = mean(differences, groups)
@@ -63,7 +67,9 @@ def gain(first: Sequence[float] | Any, second: Sequence[float] | Any, groups: Se
     unseen = 1 - 0.025 ** (1 / size)
     if size < 6 or estimate.low == estimate.high:
         low, high = estimate.value * (1 - unseen) - unseen, estimate.value * (1 - unseen) + unseen
-        return estimate._replace(low=float(np.fmin(estimate.low, low)), high=float(np.fmax(estimate.high, high)))
+        return estimate._replace(
+            low=float(np.fmin(estimate.low, low)), high=float(np.fmax(estimate.high, high))
+        )
     return estimate
 
 
