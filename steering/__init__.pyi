@@ -4,6 +4,7 @@ from .pairs import Pair as Pair
 from .readers.items import read_items as read_items
 from .readers.pairs import read_pairs as read_pairs
 from .tasks.splits import load_task as load_task
+from .exchange.exporting import export_vectors as export_vectors
 from .extraction import extract as extract
 from .extraction import extract_many as extract_many
 from .model import Model as Model

@@ -8,11 +8,17 @@ import xarray as xr
 
 from steering.atomic import refuse_overwrite, replacing
 from steering.errors import SteeringError
-from steering.vectors import FORMAT_VERSION, LABELS, OPTIONAL_LABELS
+from steering.exchange.formats import SUFFIXES
+from steering.exchange.importing import import_vectors
+from steering.vectors import FORMAT_VERSION, LABELS, OPTIONAL_LABELS, check_format
 
 
 def save_vectors(vectors: xr.Dataset, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
     """Write a file that plain `xarray.open_dataset` reads."""
+    if Path(path).suffix.lower() in SUFFIXES:
+        raise SteeringError(
+            f"{path} would hold NetCDF. End its name with .nc, or use `steer export` (export_vectors)."
+        )
     refuse_overwrite(Path(path), overwrite)
     if not isinstance(vectors, xr.Dataset) or not {"direction", "model", "revision", "layer"} <= set(
         vectors.variables
@@ -28,9 +34,11 @@ def save_vectors(vectors: xr.Dataset, path: str | os.PathLike[str], *, overwrite
 
 
 def load_vectors(path: str | os.PathLike[str]) -> xr.Dataset:
-    """Read a file of `save_vectors`. No code in it runs."""
+    """Read a file of `save_vectors` or `export_vectors`, or another tool's .gguf. No code in it runs."""
     if not Path(path).is_file():
         raise SteeringError(f"There is no file {path}. Make one with `steer extract`.")
+    if Path(path).suffix.lower() in SUFFIXES:
+        return import_vectors(Path(path))
     try:
         vectors = xr.load_dataset(path, engine="h5netcdf")
     except (OSError, ValueError, KeyError) as error:
@@ -39,11 +47,7 @@ def load_vectors(path: str | os.PathLike[str]) -> xr.Dataset:
         ) from error
     if "direction" not in vectors or "format_version" not in vectors.attrs:
         raise SteeringError(f"{path} holds no steering vectors. Make some with `steer extract`.")
-    if vectors.attrs["format_version"] > FORMAT_VERSION:
-        raise SteeringError(
-            f"{path} has format {vectors.attrs['format_version']}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade facet-steering."
-        )
+    check_format(path, vectors.attrs["format_version"])
     # NetCDF stores a missing string as "", which a later merge would take for a conflict.
     texts = {
         name: coord.astype(object).where(coord != "").variable

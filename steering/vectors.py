@@ -39,6 +39,13 @@ def build_vectors(
     return xr.Dataset(directions, coords, attrs={"format_version": FORMAT_VERSION})
 
 
+def check_format(path: object, version: object) -> None:
+    if str(version) not in map(str, range(1, FORMAT_VERSION + 1)):
+        raise SteeringError(
+            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade facet-steering."
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Vector:
     """One combination of labels, as plain arrays by layer."""

@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
-from analyses.cli import drafting, judge, pairs
+from analyses.cli import drafting, export, judge, pairs
 from steering.errors import SteeringError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(pairs.pairs)
 app.command()(judge.judge)
+app.command()(export.export)
 app.command()(drafting.draft)
 app.command()(drafting.translate)
 
