@@ -1,11 +1,21 @@
 """How well a judge's verdicts agree with someone's labels."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
 from scipy.stats import binomtest
 
 from analyses.judges.base import VERDICTS, Verdict
+
+
+def cohens_kappa(labels: Sequence[Verdict | None], verdicts: Sequence[Verdict | None]) -> float:
+    """Over the rows that have both. NaN where there are none, or both sides give one class only."""
+    both = [(label, verdict) for label, verdict in zip(labels, verdicts, strict=True) if label and verdict]
+    labelled, judged = Counter(label for label, _ in both), Counter(verdict for _, verdict in both)
+    n, agreed = len(both), sum(label == verdict for label, verdict in both)
+    chance = sum(labelled[name] * judged[name] for name in VERDICTS)
+    return (agreed * n - chance) / (n * n - chance) if chance < n * n else math.nan
 
 
 def describe_agreement(labels: Sequence[Verdict | None], verdicts: Sequence[Verdict | None]) -> str:
@@ -16,14 +26,12 @@ def describe_agreement(labels: Sequence[Verdict | None], verdicts: Sequence[Verd
         return "No labelled row has a verdict, so there is no agreement to measure."
     n = table.total()
     agreed = sum(table[name, name] for name in VERDICTS)
-    labelled = {label: sum(table[label, verdict] for verdict in VERDICTS) for label in VERDICTS}
-    judged = {verdict: sum(table[label, verdict] for label in VERDICTS) for verdict in VERDICTS}
-    chance = sum(labelled[name] * judged[name] for name in VERDICTS) / n
-    kappa = f"{(agreed - chance) / (n - chance):.2f}" if chance < n else "undefined (one class only)"
+    undecided = sum(table[label, "unclear"] for label in VERDICTS)
+    kappa = cohens_kappa(labels, verdicts)
     lines = [
         f"Agrees with your labels: {_rate(agreed, n)}",
-        f"Where it decides: {_rate(agreed - table['unclear', 'unclear'], n - judged['unclear'])}",
-        f"Cohen's kappa: {kappa}",
+        f"Where it decides: {_rate(agreed - table['unclear', 'unclear'], n - undecided)}",
+        f"Cohen's kappa: {'undefined (one class only)' if math.isnan(kappa) else f'{kappa:.2f}'}",
         "label \\ verdict" + "".join(f"{verdict:>9}" for verdict in VERDICTS),
     ]
     lines += [
