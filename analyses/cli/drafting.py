@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from analyses.cli import sources
-from analyses.cli.pairs import _count, _json_line, _say
+from analyses.cli.output import counted, json_line, say
 from steering.atomic import refuse_overwrite, write_text
 from steering.errors import SteeringError
 
@@ -103,10 +103,10 @@ def translate(
         refuse_overwrite(path, overwrite)
     endpoint = Endpoint(url, model, workers=workers)
     originals = read_originals(file, items=items, sheet=sheet)
-    _say(f"Translating {_count(len(originals), 'row')} with {model}.")
+    say(f"Translating {counted(len(originals), 'row')} with {model}.")
     with _resumable(output.with_suffix(".drafts")) as folder:
         done = translate_rows(originals, language, endpoint, folder, reviewer=None if no_review else _ask)
-    _say(f"Kept {len(done.rows):,} of {_count(len(originals), 'row')}.")
+    say(f"Kept {len(done.rows):,} of {counted(len(originals), 'row')}.")
     _write(output, done.rows, "translation", overwrite)
     _write(aligned, done.originals, "matching original", overwrite)
 
@@ -121,7 +121,7 @@ def _resumable(folder: Path) -> Iterator[Path]:
         yield folder
     except (ReviewStopped, KeyboardInterrupt) as stop:
         # Not 0: a script must not go on to files that were never written.
-        _say(" ".join(filter(None, ["Stopped.", str(stop), saved])))
+        say(" ".join(filter(None, ["Stopped.", str(stop), saved])))
         raise typer.Exit(1) from None
     except EndpointError as error:
         if any(folder.glob("replies/*")):
@@ -131,11 +131,11 @@ def _resumable(folder: Path) -> Iterator[Path]:
 
 def _ask(shown: "Draft", position: int, total: int) -> "Answer":
     answers: tuple[Answer, ...] = ("keep", "drop", "back", "stop")
-    _say("")
-    _say(f"{position} of {total}: {shown.kind}")
+    say("")
+    say(f"{position} of {total}: {shown.kind}")
     width = max(map(len, shown.fields))
     for name, text in shown.fields.items():
-        _say(f'  {name:<{width}}  "{text}"')
+        say(f'  {name:<{width}}  "{text}"')
     while True:
         try:
             typed = typer.prompt("[k]eep, [d]rop, [b]ack or [s]top").strip().lower()
@@ -148,5 +148,5 @@ def _ask(shown: "Draft", position: int, total: int) -> "Answer":
 
 def _write(path: Path, records: Sequence[Mapping[str, Any]], noun: str, overwrite: bool) -> None:
     refuse_overwrite(path, overwrite)  # Again: a review can take long enough for a file to appear.
-    write_text(path, "".join(map(_json_line, records)))
-    _say(f"Wrote {_count(len(records), noun)} to {path}.")
+    write_text(path, "".join(map(json_line, records)))
+    say(f"Wrote {counted(len(records), noun)} to {path}.")

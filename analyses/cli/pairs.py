@@ -1,8 +1,5 @@
 """`steer pairs`: check, preview and convert contrast pairs, without a model."""
 
-import json
-import re
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from itertools import takewhile
@@ -12,13 +9,13 @@ from typing import Annotated, Any
 import typer
 
 from analyses.cli import sources
+from analyses.cli.output import counted, json_line, say
 from steering.atomic import refuse_overwrite, write_text
 from steering.errors import SteeringError
 
 PREVIEWED_ROWS = 3
 PREVIEW_WIDTH = 160
 SIDES = ("positive", "negative")
-CONTROL_CHARACTER = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
 def pairs(
@@ -73,27 +70,27 @@ def pairs(
         refuse_overwrite(output, overwrite)
     records = _items(source, options) if items else _pairs(source, options)
     if output is not None:
-        write_text(output, "".join(_json_line(record) for record in records))
-        _say(f"Wrote {output}.")
+        write_text(output, "".join(json_line(record) for record in records))
+        say(f"Wrote {output}.")
     _preview(records)
 
 
 def _pairs(source: str, options: sources.SourceOptions) -> Sequence[Mapping[str, Any]]:
     found = sources.resolve_pairs(source, options)
-    _say(f"{_count(len(found.rows), 'pair')} from {source}.")
+    say(f"{counted(len(found.rows), 'pair')} from {source}.")
     if source not in sources.TASKS:
         roles = (role if role == column else f"{column} as {role}" for role, column in found.columns.items())
-        _say(f"Columns read: {', '.join(roles)}.")
+        say(f"Columns read: {', '.join(roles)}.")
         if found.unused:
-            _say(f"Columns not read: {', '.join(found.unused)}.")
+            say(f"Columns not read: {', '.join(found.unused)}.")
     for problem in found.problems or ["No problems found."]:
-        _say(problem)
+        say(problem)
     return found.records()
 
 
 def _items(source: str, options: sources.SourceOptions) -> Sequence[Mapping[str, Any]]:
     found = sources.resolve_items(source, options)
-    _say(f"{_count(len(found), 'item')} from {source}.")
+    say(f"{counted(len(found), 'item')} from {source}.")
     return [
         {field.name: value for field in fields(item) if (value := getattr(item, field.name)) != field.default}
         | labels
@@ -109,31 +106,14 @@ def _preview(records: Sequence[Mapping[str, Any]]) -> None:
         shared = sum(1 for _ in takewhile(bool, map(str.__eq__, positive, negative)))
         longest = max(len(positive), len(negative))
         start = max(0, min(shared - PREVIEW_WIDTH // 4, longest - PREVIEW_WIDTH))
-        _say("")
+        say("")
         for key, value in shown.items():
             skipped = start if key in SIDES else 0
             cut = "..." * (len(value) > skipped + PREVIEW_WIDTH)
-            _say(f'  {key:<9} {"..." * (skipped > 0)}"{value[skipped : skipped + PREVIEW_WIDTH]}"{cut}')
+            say(f'  {key:<9} {"..." * (skipped > 0)}"{value[skipped : skipped + PREVIEW_WIDTH]}"{cut}')
 
 
 def _flat(value: Any) -> str:
     if isinstance(value, list):
         return " ".join(f"<{message['role']}> {message['content']}" for message in value)
     return str(value)
-
-
-def _json_line(record: Mapping[str, Any]) -> str:
-    # Some programs break lines at these three too, which json leaves as they are.
-    line = json.dumps(record, ensure_ascii=False)
-    return re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", line) + "\n"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def _say(line: str) -> None:
-    """Print one line, in which a file's text cannot act on the terminal."""
-    line = CONTROL_CHARACTER.sub(lambda found: ascii(found[0])[1:-1], line)
-    encoding = sys.stdout.encoding or "utf-8"
-    typer.echo(line.encode(encoding, "backslashreplace").decode(encoding))

@@ -100,15 +100,15 @@ def resolve_pairs(source: str, options: SourceOptions) -> "PairSet":
 
 
 def resolve_items(source: str, options: SourceOptions) -> "list[tuple[Item, dict[str, str]]]":
-    """Test items, each with its template or noun. `positive` and `negative` name target and other."""
-    from steering.readers.items import KNOWN_COLUMNS, item_columns, table_items
+    """Test items, each with its other labels. `positive` and `negative` name target and other."""
+    from steering.readers.items import ITEM_LABELS, KNOWN_COLUMNS, item_columns, table_items
     from steering.readers.pairset import label_columns, read_labels
 
     options.refuse((*CLASS_OPTIONS, "negative_file"), "Items are read one to a row.")
     named = {"prompt": options.prompt, "target": options.positive, "other": options.negative}
     table = _table(source, options, "items", KNOWN_COLUMNS)
     columns = item_columns(table, {field: name for field, name in named.items() if name})
-    labels = label_columns(table, ("template", "noun"), columns)
+    labels = label_columns(table, ITEM_LABELS, columns)
     table.report_unused([*columns.values(), *labels.values()])
     return list(zip(table_items(table, columns), (read_labels(row, labels) for row in table), strict=True))
 

@@ -24,6 +24,8 @@ from steering.readers.texts import (
 
 FIELDS = tuple(field.name for field in fields(Item))
 KNOWN_COLUMNS = (*FIELDS, *PROMPTS, *chain(*ANSWERS), "text")
+ITEM_LABELS = ("template", "noun", "provenance")
+"""Columns that this package writes beside an item's fields."""
 SPLITS = {"dev": "dev", "validation": "dev", "valid": "dev", "val": "dev", "test": "test"}
 
 
@@ -51,7 +53,7 @@ def read_items(
         source, expect=[*KNOWN_COLUMNS, *named.values()], sheet=sheet, subset=subset, split=split
     )
     found = item_columns(table, named)
-    table.report_unused(found.values())
+    table.report_unused([*found.values(), *label_columns(table, ITEM_LABELS, found).values()])
     return table_items(table, found)
 
 

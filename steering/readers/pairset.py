@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from steering.pairs import Pair, Text
 from steering.readers.rows import Row, Table, listed, rows_named
 
-LABELS = ("concept", "method", "language", "template", "noun", "split", "group")
+LABELS = ("concept", "method", "language", "template", "noun", "split", "group", "provenance")
 
 
 @dataclass(frozen=True, slots=True)

@@ -99,3 +99,19 @@ def test_a_task_gives_every_template_unless_one_is_named(tmp_path, flags, split)
     assert [row["template"] for row in written] == [
         row["template"] for row in task_rows("guilt", split=split)
     ]
+
+
+@pytest.mark.parametrize(
+    ("flags", "row"),
+    [
+        ([], {"positive": "up", "negative": "down"}),
+        (["--items"], {"prompt": "Go", "target": " up", "other": " on"}),
+    ],
+)
+def test_provenance_is_kept_without_a_warning(tmp_path, caplog, flags, row):
+    row = row | {"provenance": "model-written by scribe; not reviewed"}
+    (tmp_path / "in.jsonl").write_text(json.dumps(row))
+    shown = steer_pairs(tmp_path / "in.jsonl", *flags, "-o", tmp_path / "out.jsonl").stdout
+    assert json.loads((tmp_path / "out.jsonl").read_text()) == row
+    (read_items if flags else read_pairs)(tmp_path / "out.jsonl")
+    assert "not read" not in shown + caplog.text
