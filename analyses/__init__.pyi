@@ -4,3 +4,4 @@ from .items import read_items as read_items
 from .results import load_results as load_results
 from .selection import search as search
 from .sweeps import sweep as sweep
+from .report.writing import write_report as write_report

@@ -5,12 +5,15 @@ from typing import Annotated
 
 import typer
 
-from analyses.cli import drafting, export, judge, pairs
+from analyses.cli import annotate, doctor, drafting, export, judge, pairs, report
 from steering.errors import SteeringError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(pairs.pairs)
+app.command()(report.report)
 app.command()(judge.judge)
+app.command()(annotate.annotate)
+app.command()(doctor.doctor)
 app.command()(export.export)
 app.command()(drafting.draft)
 app.command()(drafting.translate)

@@ -1,0 +1,10 @@
+from .canvas import save_figure as save_figure
+from .curves import plot_curves as plot_curves
+from .diagnostics import plot_diagnostics as plot_diagnostics
+from .diagnostics import plot_role_cosine as plot_role_cosine
+from .diagnostics import role_cosines as role_cosines
+from .diagnostics import vector_diagnostics as vector_diagnostics
+from .rates import plot_rates as plot_rates
+from .search import plot_search as plot_search
+from .transfer import plot_language_cosines as plot_language_cosines
+from .transfer import plot_transfer as plot_transfer

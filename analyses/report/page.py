@@ -1,0 +1,119 @@
+"""Putting the sections in order, and rendering them."""
+
+import base64
+import re
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jinja2
+import tomli_w
+
+from analyses.figures.canvas import as_svg
+from analyses.report import wording
+from analyses.report.blocks import Block, Blocks, Table
+from analyses.report.differences import difference_blocks
+from analyses.report.exports import as_csv, as_latex
+from analyses.report.generations import browsable, example_tables
+from analyses.report.languages import transfer_blocks
+from analyses.report.methods import method_tables
+from analyses.report.models import model_blocks
+from analyses.report.settings import curve_blocks, search_blocks
+from analyses.report.side_effects import damage_table, specificity_table
+from analyses.report.vectors import vector_blocks
+from analyses.report.verdicts import answers, notes, verdict_table
+from analyses.results import Results
+
+OVER_ALL_RUNS: dict[str, Callable[[Mapping[str, Results]], Blocks]] = {"Models": model_blocks}
+FOR_EACH_RUN: dict[str, Sequence[Callable[[Results], Blocks]]] = {
+    "Transfer": [transfer_blocks],
+    "Search": [search_blocks],
+    "Curves": [curve_blocks],
+    "Tables": [verdict_table, method_tables, difference_blocks],
+    "Side effects": [damage_table, specificity_table],
+    "Vectors": [vector_blocks],
+    "Generations": [example_tables],
+}
+
+
+@dataclass
+class Placed:
+    block: Block
+    file: str
+    image: str = ""
+
+
+def render(runs: Mapping[str, Results], left_out: Sequence[str]) -> tuple[str, dict[str, str]]:
+    """The page, and the text of each table and figure by its path beside the page."""
+    files: dict[str, str] = {}
+    several = len(runs) > 1
+    sections = {
+        title: {"": [_place(block, "", files) for block in build(runs)]}
+        for title, build in OVER_ALL_RUNS.items()
+    }
+    for title, builders in FOR_EACH_RUN.items():
+        sections[title] = {
+            label * several: [
+                _place(block, label * several, files) for build in builders for block in build(run)
+            ]
+            for label, run in runs.items()
+        }
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("analyses.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
+    page = environment.get_template("report.html").render(
+        runs=[_summary(label, run) for label, run in runs.items()],
+        left_out=left_out,
+        sections={title: parts for title, parts in sections.items() if any(parts.values())},
+        generations=[trial for label, run in runs.items() for trial in browsable(run, label * several)],
+        say=wording,
+    )
+    return page, files
+
+
+def _place(block: Block, run: str, files: dict[str, str]) -> Placed:
+    """Add the block's files, under a name that is safe and still free."""
+    folder, suffix = ("tables", "csv") if isinstance(block, Table) else ("figures", "svg")
+    name = "-".join(re.findall(r"[^\W_]+", f"{run} {block.name}".lower()))
+    stem = base = f"{folder}/{name.encode()[:180].decode(errors='ignore')}"
+    copies = 1
+    while f"{stem}.{suffix}" in files:
+        copies += 1
+        stem = f"{base}-{copies}"
+    if isinstance(block, Table):
+        files |= {f"{stem}.csv": as_csv(block), f"{stem}.tex": as_latex(block)}
+        return Placed(block, f"{stem}.csv, .tex")
+    svg = files[f"{stem}.svg"] = as_svg(block.figure)
+    return Placed(block, f"{stem}.svg", base64.b64encode(svg.encode()).decode())
+
+
+def _summary(label: str, run: Results) -> dict[str, Any]:
+    folder = shlex.quote(run.folder.resolve().name)
+    facts = {
+        name: value
+        for name, value in run.facts.items()
+        if name != "notes" and value not in (None, "", {}, [])
+    }
+    return {
+        "label": label,
+        "model": run.facts["model"],
+        "answers": answers(run),
+        "notes": notes(run),
+        "facts": {name: _fact(value) for name, value in facts.items()},
+        "commands": f"steer run {folder}/study.toml -o NEW_FOLDER\nsteer report {folder}",
+        "study": tomli_w.dumps(run.study),
+    }
+
+
+def _fact(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {part}" for name, part in value.items())
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return shlex.join(map(str, value)) if isinstance(value, list) else str(value)

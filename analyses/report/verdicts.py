@@ -1,0 +1,127 @@
+"""The first screen: did it work, at which setting, how sure, and at what cost."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from analyses.report.blocks import Blocks, Table
+from analyses.report.wording import (
+    Row,
+    cells,
+    change,
+    counted,
+    estimate,
+    interval,
+    number,
+    percent,
+    points,
+    setting,
+    whole,
+)
+from analyses.results import Results
+
+RIVALS = {"unsteered": "unsteered", "random": "the random control", "shuffled": "the shuffled control"}
+
+
+@dataclass
+class Answer:
+    trial: Row
+    verdict: str
+    reasons: list[str]
+    cautions: list[str]
+    costs: list[tuple[str, str]]
+    others: list["Answer"]
+    """The best settings of the other positions modes."""
+
+
+def answers(run: Results) -> list[Answer]:
+    trials = run.trials
+    return [
+        _answer(main, trials[(trials["kind"] == "positions") & (trials["arm"] == main["arm"])])
+        for _, main in trials[trials["kind"] == "main"].iterrows()
+    ]
+
+
+def reasons(trial: Row) -> list[str]:
+    """Why a trial does not work."""
+    if trial["works"]:
+        return []
+    if not trial["n"]:
+        return ["no item was judged"]
+    found = [] if trial["within_budget"] else ["over the perplexity budget"]
+    measured = [name for name in RIVALS if pd.notna(trial[f"gain_{name}"])]
+    if level := [RIVALS[name] for name in measured if not trial[f"gain_{name}_low"] > 0]:
+        found.append(f"not above {' or '.join(level)}")
+    if "random" not in measured:
+        found.append("not compared with controls")
+    return found
+
+
+def cautions(trial: Row) -> list[str]:
+    found = []
+    if not trial["informative"]:
+        competence = f"{percent(trial['competence'])}% {interval(trial, 'competence')}"
+        found.append(f"Uninformative: the unsteered model gives the default answer in only {competence}.")
+    if pd.notna(trial["random"]) and pd.isna(trial["shuffled"]):
+        found.append("No shuffled control: an imported vector, or one from a single pair, has none.")
+    if trial["missing"] > 0:
+        found.append(f"{counted(trial['missing'], 'judgement')} failed, over all conditions.")
+    if trial["not_finite"] > 0:
+        found.append(f"{counted(trial['not_finite'], 'result')} overflowed, over all conditions.")
+    return found
+
+
+def notes(run: Results) -> list[str]:
+    """What was not run, and what was lost on the way."""
+    missing, overflowed = run.trials["missing"].sum(), run.trials["not_finite"].sum()
+    lost = f"{counted(missing, 'failed judgement')} and {counted(overflowed, 'non-finite result')}"
+    return [*run.facts.get("notes", []), f"Over all trials: {lost}."]
+
+
+def verdict_table(run: Results) -> Blocks:
+    trials = run.trials[run.trials["kind"].isin(["main", "positions"])]
+    if trials.empty:
+        return
+    order = {arm: place for place, arm in enumerate(trials["arm"].unique())}
+    trials = trials.sort_values("arm", key=lambda arms: arms.map(order), kind="stable")
+    shown = cells(
+        trials,
+        {
+            "Arm": lambda t: t["arm"] + "\nother positions" * (t["kind"] == "positions"),
+            "Works": lambda t: "yes" if t["works"] else "no",
+            "Setting": setting,
+            "n": lambda t: f"{whole(t['n'])}\n{counted(t['groups'], 'group')}",
+            "Success (%)": lambda t: estimate(t, "success"),
+            **{f"Over {name}": lambda t, name=name: estimate(t, f"gain_{name}", points) for name in RIVALS},
+            "Margin change": lambda t: estimate(t, "margin_change", change),
+            "Wrong way (%)": lambda t: estimate(t, "wrong_way"),
+            "Competence (%)": lambda t: estimate(t, "competence"),
+        },
+    )
+    note = "Gains are paired differences, in points. Wrong way is the share of items whose margin fell."
+    yield Table("verdicts", "Test results at the chosen settings", trials, shown, note)
+
+
+def _answer(trial: Row, others: pd.DataFrame) -> Answer:
+    verdicts = ("No setting works", "Works") if trial["kind"] == "main" else ("Does not work", "Works")
+    beside = [_answer(other, others[:0]) for _, other in others.iterrows()]
+    verdict = verdicts[bool(trial["works"])]
+    if not trial["works"] and any(other.trial["works"] for other in beside):
+        verdict = "The chosen setting does not work"
+    return Answer(trial, verdict, reasons(trial), cautions(trial), _costs(trial), beside)
+
+
+def _costs(trial: Row) -> list[tuple[str, str]]:
+    costs = [("Perplexity", _before_and_after(trial, "perplexity"))]
+    for label, column in (("Unrelated text", "unrelated_perplexity"), ("Fluency", "fluency")):
+        if pd.notna(trial.get(f"unsteered_{column}")):
+            costs.append((label, _before_and_after(trial, column)))
+    if pd.notna(trial.get("degenerate")):
+        costs.append(("Degenerate", f"{percent(trial['degenerate'])}%"))
+    return costs
+
+
+def _before_and_after(trial: Row, column: str) -> str:
+    before, after = trial[f"unsteered_{column}"], trial[column]
+    overflowed = pd.isna(after) and trial["not_finite"] > 0
+    return f"{number(before)} → {'not finite' if overflowed else number(after)}"

@@ -1,0 +1,88 @@
+"""Numbers and labels as the report writes them."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+BLANK = "–"
+TEST_SET = ["task", "test_language", "test_template"]
+Row = Any
+"""A row of a table: a Series or a dict."""
+
+
+def percent(value: float) -> str:
+    return BLANK if pd.isna(value) else _short(100 * value, "")
+
+
+def points(value: float) -> str:
+    return BLANK if pd.isna(value) else _short(100 * value, "+")
+
+
+def number(value: float, sign: str = "") -> str:
+    if pd.isna(value):
+        return BLANK
+    if np.isinf(value):
+        return "not finite"
+    digits = ".2f" if abs(value) < 1000 and not 0 < abs(value) < 0.005 else ".3g" if abs(value) > 1 else ".1g"
+    return _minus(f"{value:{sign}{digits}}")
+
+
+def change(value: float) -> str:
+    return number(value, "+")
+
+
+def whole(value: float) -> str:
+    return BLANK if pd.isna(value) else f"{value:.0f}"
+
+
+def interval(row: Row, column: str, form: Callable[[float], str] = percent) -> str:
+    low, high = row.get(f"{column}_low", np.nan), row.get(f"{column}_high", np.nan)
+    return "" if pd.isna(low) else f"[{form(low)}, {form(high)}]"
+
+
+def estimate(row: Row, column: str, form: Callable[[float], str] = percent) -> str:
+    """A cell: the value, and its interval on a second line."""
+    return f"{form(row.get(column, np.nan))}\n{interval(row, column, form)}".strip()
+
+
+def setting(trial: Row) -> str:
+    if pd.isna(trial["layer"]):
+        return BLANK
+    return f"layer {trial['layer']:g}, strength {_minus(f'{trial.strength:g}')}, {trial['positions']}"
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def test_sets(trials: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The trials that share test items, and those items' name."""
+    for (task, language, template), rows in trials.groupby(TEST_SET, sort=False):
+        yield f"{task}, {language}" + f", template {template}" * (template != "none"), rows
+
+
+def columns_of(trials: pd.DataFrame, *names: str) -> pd.DataFrame:
+    """The named columns that exist, each with its interval."""
+    wanted = (f"{name}{end}" for name in names for end in ("", "_low", "_high"))
+    return trials[[name for name in wanted if name in trials]]
+
+
+def cells(table: pd.DataFrame, columns: dict[str, Callable[[Row], str]]) -> pd.DataFrame:
+    """A table as text. Columns that hold nothing are left out."""
+    rows = [{title: cell(row) for title, cell in columns.items()} for _, row in table.iterrows()]
+    shown = pd.DataFrame(rows, columns=list(columns))
+    return shown.loc[:, ~shown.isin([BLANK, ""]).all()]
+
+
+def _short(value: float, sign: str) -> str:
+    """Whole numbers, except where rounding would claim exactly none or all."""
+    near_an_end = any(1e-9 < abs(abs(value) - end) < 0.95 for end in (0, 100))
+    if abs(value) <= 1e-9:
+        return "0"
+    return _minus(f"{value:{sign}.{int(near_an_end)}f}")
+
+
+def _minus(text: str) -> str:
+    return "−" + text[1:] if text.startswith("-") else text
