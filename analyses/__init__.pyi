@@ -1,3 +1,4 @@
+from .claims import claims_table as claims_table
 from .evaluation import evaluate as evaluate
 from .items import Item as Item
 from .items import read_items as read_items
