@@ -63,9 +63,9 @@ def read_differences(
 def read_projections(
     model: Any, engine: Engine, sequences: Sequence[Sequence[int]], layer: int, unit: torch.Tensor
 ) -> dict[str, torch.Tensor]:
-    """Each token's residual at `layer` along `unit`, sequence after sequence."""
+    """Each token's residual at `layer` along `unit` [hidden] or [hidden, vector], sequence after sequence."""
     tree, paths = grow_tree(sequences, [(index, -1, ()) for index in range(len(sequences))], [], layer)
-    along = torch.zeros(len(tree["token"]))
+    along = torch.zeros(len(tree["token"]), *unit.shape[1:])
     for nodes, found in walk_tree(model, engine, tree, [], range(len(along)), [layer]):
         along[nodes] = found[layer].cpu().float() @ unit
     return {"projections": along[[node for path in paths for node in path]]}
