@@ -1,0 +1,189 @@
+"""Where a vector fires in given text, and how its concept enters generated text. See docs/claims.md."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from analyses.degeneracy import degenerate
+from analyses.judges import EmbeddingJudge, Judge
+from analyses.judges.base import check_lengths
+from analyses.judges.embedding import decide
+from analyses.statistics import mean, rate
+from steering.errors import SteeringError
+from steering.items import Item
+from steering.pairs import Text
+
+if TYPE_CHECKING:
+    from steering.model import Model
+    from steering.probing import Projection, Reading
+    from steering.steer import Steer
+
+SHOWN_SUBJECTS, SHOWN_TEXTS, PROMOTED_TOKENS = 3, 2, 10
+SUMMARY = ["trial", "separation", "separation_low", "separation_high", "separation_groups"]
+PROJECTIONS = ["trial", "concept", "kind", "text", "position", "token", "projection", "standardized"]
+PROMOTED = ["trial", "concept", "rank", "token", "logit"]
+
+STEPS = 8
+# A word, or one kana or Han character.
+_UNIT = re.compile(r"[\u3041-\u9fff]|[^\s\u3041-\u9fff]+")
+_LEANING = {"target": 1.0, "unclear": 0.0, "other": -1.0, None: np.nan}
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A trial's vector, read at the steer's first layer. Subjects that share a trial are its groups."""
+
+    trial: int
+    steer: "Steer"
+    concept_texts: Sequence[Text]
+    """Held-out texts that show the concept. Where a trial has one subject, they count as independent."""
+    unrelated_texts: Sequence[Text]
+
+    def __post_init__(self) -> None:
+        if any(isinstance(texts, str) or not texts for texts in (self.concept_texts, self.unrelated_texts)):
+            raise SteeringError(
+                f"Probing {self.steer.vector.name} needs a list of concept texts and one of unrelated texts."
+            )
+
+
+def probe(model: "Model", subjects: Sequence[Subject]) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The tables (summary, projections, promoted). The last two cover a trial's first three subjects.
+
+    summary, a row for each trial: `trial`; `separation` with `_low` and `_high`, the chance (AUC) that a
+    concept text has a higher mean projection past position 0 than an unrelated text; `separation_groups`.
+
+    projections, a row for each token of two texts of each kind: `trial`; `concept`; `kind`, "concept" or
+    "unrelated"; `text`, its number within the kind; `position`; `token`, empty for the early bytes of a
+    character; `projection`; `standardized`, in standard deviations from the unrelated texts' tokens. Both
+    values are NaN at position 0.
+
+    promoted, ten rows for each subject: `trial`, `concept`, `rank` from 1, `token`, `logit`.
+    """
+    from steering.probing import Probe, read_probes
+
+    trials: dict[int, list[int]] = {}
+    for index, subject in enumerate(subjects):
+        trials.setdefault(subject.trial, []).append(index)
+    shown = [index for members in trials.values() for index in members[:SHOWN_SUBJECTS]]
+    probes = [
+        Probe(
+            s.steer.vector,
+            s.steer.layers[0],
+            [*s.concept_texts, *s.unrelated_texts],
+            PROMOTED_TOKENS * (index in shown),
+        )
+        for index, s in enumerate(subjects)
+    ]
+    read = list(zip(subjects, read_probes(model, probes), strict=True))
+    summary = [(trial, *_separation([read[index] for index in members])) for trial, members in trials.items()]
+    projections = [row for index in shown for row in _token_rows(*read[index])]
+    promoted = [
+        (subject.trial, _concept(subject), rank, token, logit)
+        for subject, reading in (read[index] for index in shown)
+        for rank, (token, logit) in enumerate(reading.promoted, 1)
+    ]
+    return (
+        pd.DataFrame(summary, columns=SUMMARY),
+        pd.DataFrame(projections, columns=PROJECTIONS),
+        pd.DataFrame(promoted, columns=PROMOTED),
+    )
+
+
+def timing(texts: Sequence[str | None], items: Sequence[Item], judge: Judge) -> pd.DataFrame:
+    """A row for each text, from judging up to eight growing prefixes. Both columns run from 0 to 1.
+
+    `onset` is the share of the text before the step from which every prefix shows the target: 0 is at once.
+    `abruptness` is the largest step's share of all rises in the judge's leaning toward the target.
+    Both are NaN where the text is missing or degenerate, does not show the target, or a judgement failed.
+    """
+    check_lengths(texts, items)  # type: ignore[arg-type]
+    steps = [
+        _prefixes(text) if text and not degenerate(text, item.language) else []
+        for text, item in zip(texts, items, strict=True)
+    ]
+    owners = np.repeat(np.arange(len(steps)), [len(own) for own in steps])
+    table = np.full((len(steps), 2), np.nan)
+    if len(owners):
+        shows, leaning = _judge(
+            [prefix for own in steps for prefix, _ in own], [items[at] for at in owners], judge
+        )
+        for row, own in enumerate(steps):
+            seen, curve = shows[owners == row], leaning[owners == row]
+            if own and seen[-1] and not np.isnan(curve).any():
+                settled = max(np.flatnonzero(~seen), default=-1) + 1
+                rises = np.diff(curve, prepend=0).clip(min=0)
+                table[row] = own[settled][1], rises.max() / rises.sum()
+    return pd.DataFrame(table, columns=["onset", "abruptness"])
+
+
+def _concept(subject: Subject) -> str:
+    return subject.steer.vector.labels.get("concept", "")
+
+
+def _by_kind(subject: Subject, reading: "Reading") -> "dict[str, list[Projection]]":
+    count = len(subject.concept_texts)
+    return {"concept": reading.projections[:count], "unrelated": reading.projections[count:]}
+
+
+def _separation(read: "Sequence[tuple[Subject, Reading]]") -> tuple[float, float, float, int]:
+    """The AUC, its interval and its groups. Each kind of text adds its own sampling error, as in DeLong's."""
+    concept: list[tuple[float, int]] = []
+    unrelated: list[tuple[float, str]] = []
+    for number, (subject, reading) in enumerate(read):
+        ours, theirs = (
+            np.array([text.past_sink.mean() for text in texts])
+            for texts in _by_kind(subject, reading).values()
+        )
+        wins = (np.sign(ours[:, None] - theirs, dtype=float) + 1) / 2
+        concept += [(share, number if len(read) > 1 else text) for text, share in enumerate(wins.mean(1))]
+        unrelated += zip(wins.mean(0), map(str, subject.unrelated_texts), strict=True)
+    auc, other = rate(*zip(*concept, strict=True)), mean(*zip(*unrelated, strict=True))
+    below = np.hypot(auc.value - auc.low, other.value - other.low)
+    above = np.hypot(auc.high - auc.value, other.high - other.value)
+    low, high = np.clip([auc.value - below, auc.value + above], 0, 1)
+    return auc.value, low, high, len({group for _, group in concept})
+
+
+def _token_rows(subject: Subject, reading: "Reading") -> Iterator[tuple[Any, ...]]:
+    kinds = _by_kind(subject, reading)
+    background = np.concatenate([text.past_sink for text in kinds["unrelated"]]).astype(float)
+    centre, spread = background.mean(), background.std() or np.nan
+    for kind, texts in kinds.items():
+        for number, text in enumerate(texts[:SHOWN_TEXTS]):
+            values = np.where(text.positions > 0, text.values.astype(float), np.nan)
+            for position, token, value in zip(text.positions, text.tokens, values, strict=True):
+                yield (
+                    subject.trial,
+                    _concept(subject),
+                    kind,
+                    number,
+                    position,
+                    token,
+                    value,
+                    (value - centre) / spread,
+                )
+
+
+def _prefixes(text: str) -> list[tuple[str, float]]:
+    """Evenly growing prefixes up to the whole text, each with the share that the one before covers."""
+    ends = [unit.end() for unit in _UNIT.finditer(text)]
+    counts = sorted({-(-len(ends) * step // STEPS) for step in range(1, STEPS + 1)} - {0})
+    return [
+        (text if count == len(ends) else text[: ends[count - 1]], before / len(ends))
+        for before, count in zip([0, *counts], counts, strict=False)
+    ]
+
+
+def _judge(texts: list[str], items: list[Item], judge: Judge) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each text shows the target, and how far it leans that way. Only one judge gives degrees."""
+    if isinstance(judge, EmbeddingJudge):
+        similarities = judge.similarities(texts, items)
+        return decide(similarities, judge.floor, judge.margin) == "target", similarities[:, 0] - similarities[
+            :, 1
+        ]
+    leaning = np.array([_LEANING[verdict] for verdict in judge(texts, items)])
+    return leaning == 1, leaning
