@@ -22,7 +22,7 @@ from steering.scoring import _tokenize
 
 RECIPE_VERSION = 1
 """Raise this when training would give other weights for the same arguments."""
-LORA = {"r": 16, "lora_alpha": 32, "target_modules": "all-linear"}
+LORA: dict[str, Any] = {"r": 16, "lora_alpha": 32, "target_modules": "all-linear"}
 LORA_RATE, FULL_RATE = 1e-3, 5e-5
 
 Example = tuple[tuple[int, ...], tuple[int, ...]]
