@@ -109,7 +109,7 @@ def timing(texts: Sequence[str | None], items: Sequence[Item], judge: Judge) -> 
     table = np.full((len(steps), 2), np.nan)
     if len(owners):
         shows, leaning = _judge(
-            [prefix for own in steps for prefix, _ in own], [items[at] for at in owners], judge
+            [prefix for own in steps for prefix, _ in own], [items[at] for at in owners.tolist()], judge
         )
         for row, own in enumerate(steps):
             seen, curve = shows[owners == row], leaning[owners == row]
