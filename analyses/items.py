@@ -32,7 +32,10 @@ class Testbed:
         return all(item.target is not None and item.other is not None for item in self.items)
 
     def take(self, indices: Iterable[int]) -> "Testbed":
-        return replace(self, items=[self.items[index] for index in indices])
+        return self.with_items([self.items[index] for index in indices])
+
+    def with_items(self, items: Sequence[Item]) -> "Testbed":
+        return replace(self, items=items)
 
 
 def make_testbed(

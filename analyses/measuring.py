@@ -73,7 +73,7 @@ def measure(model: Model, asks: Sequence[Ask]) -> list[pd.DataFrame]:
     _score(model, rows, columns)
     _generate(model, rows, columns)
     _judge(model, rows, columns)
-    add_fluency(model, [item if ask.fluency else None for ask, item, _ in rows], columns)
+    _add_fluency(model, [item if ask.fluency else None for ask, item, _ in rows], columns)
     # As objects, so that a missing text stays None.
     table = pd.DataFrame({name: pd.Series(values, dtype=values.dtype) for name, values in columns.items()})
     ends = np.cumsum([len(ask.steers) for ask in asks])
@@ -83,7 +83,7 @@ def measure(model: Model, asks: Sequence[Ask]) -> list[pd.DataFrame]:
     ]
 
 
-def add_fluency(model: Model, items: Sequence[Item | None], columns: dict[str, np.ndarray]) -> None:
+def _add_fluency(model: Model, items: Sequence[Item | None], columns: dict[str, np.ndarray]) -> None:
     """The unsteered model's surprise at each text, where an item is given."""
     texts = columns["text"]
     at = [index for index, item in enumerate(items) if item is not None and texts[index]]

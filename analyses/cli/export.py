@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-Label = Annotated[str | None, typer.Option(help="Which one, where the file holds several.")]
+from analyses.cli.options import Label, Overwrite, VectorsFile
 
 
 def export(
-    file: Annotated[Path, typer.Argument(help="A vectors file.")],
+    file: VectorsFile,
     output: Annotated[Path, typer.Option("--output", "-o", help="A .gguf or .safetensors file to write.")],
     layer: Annotated[
         list[int] | None, typer.Option(help="A layer to write; repeat it for several. By default, all.")
@@ -20,7 +20,7 @@ def export(
     language: Label = None,
     template: Label = None,
     aggregator: Label = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a vector as a control vector for llama.cpp, or as safetensors."""
     from steering import export_vectors, load_vectors, select

@@ -21,8 +21,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def say(line: str) -> None:
-    """Print one line, in which a file's text cannot act on the terminal."""
+def printable(line: str) -> str:
+    """One line, in which a file's or a model's text cannot act on the terminal."""
     line = CONTROL_CHARACTER.sub(lambda found: ascii(found[0])[1:-1], line)
     encoding = sys.stdout.encoding or "utf-8"
-    typer.echo(line.encode(encoding, "backslashreplace").decode(encoding))
+    return line.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def say(line: str) -> None:
+    typer.echo(printable(line))

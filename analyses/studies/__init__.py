@@ -1,0 +1,1 @@
+"""Studies: a TOML description in, a run folder out."""

@@ -1,0 +1,139 @@
+"""From a study to its vectors and arms."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import xarray as xr
+
+from analyses.arms import Arm, Target
+from analyses.selection import grid
+from analyses.settings import Setting, known_layers, vectors_for
+from analyses.studies.material import SENSES, Material, Origin
+from analyses.studies.spec import Study
+from steering.errors import SteeringError
+from steering.extraction import extract_many
+from steering.model import Model
+from steering.vectors import one_vector, select
+
+
+def study_layers(study: Study, layers: Sequence[int]) -> list[int]:
+    """The study's layers among those that exist: its list, or else the middle one of every `layer_step`."""
+    if study.layers is None:
+        return list(layers[min(study.layer_step, len(layers)) // 2 :: study.layer_step])
+    if wrong := [layer for layer in study.layers if layer not in layers]:
+        raise SteeringError(f"There is no layer {wrong[0]}. Choose from {layers[0]} to {layers[-1]}.")
+    return study.layers
+
+
+def cells_of(study: Study, material: Material, layers: Sequence[int], operator: str) -> list[Setting]:
+    spec = material.experiment
+    return grid(study_layers(study, layers), spec.strengths or study.strengths, spec.positions, operator)
+
+
+def targets_of(material: Material, origin: Origin) -> list[Target]:
+    spec = material.experiment
+
+    def target(kind: str, where: Origin, guilty: bool = True) -> Target:
+        # Testbeds do not depend on the method, so all methods share one.
+        return Target(
+            kind, where.language, where.template, material.testbed(where._replace(method=""), "test", guilty)
+        )
+
+    return [
+        target("main", origin),
+        *(
+            target("template", origin._replace(template=t))
+            for t in spec.test_templates
+            if t != origin.template
+        ),
+        *(
+            target("transfer", origin._replace(language=name))
+            for name in material.languages
+            if spec.transfer and name != origin.language
+        ),
+        *([target("specificity", origin, guilty=False)] if spec.specificity else []),
+    ]
+
+
+def check_design(study: Study, model: Model, materials: Sequence[Material]) -> None:
+    """Whatever can fail on the inputs alone, before any weights load."""
+    for material in materials:
+        cells_of(study, material, range(model.n_layers), "add")
+        beds = {id(t.bed): t.bed for origin in material.origins for t in targets_of(material, origin)}
+        beds |= {
+            id(bed): bed for o in material.origins for bed in [material.testbed(o._replace(method=""), "dev")]
+        }
+        for bed in beds.values():
+            for item in bed.items:
+                encoded = model.encode(item, extra=bed.max_new_tokens if bed.judge else 1)
+                for positions in material.experiment.positions:
+                    encoded.steered(positions, 0)
+
+
+def extract_vectors(study: Study, model: Model, materials: Sequence[Material]) -> list[xr.Dataset]:
+    """Each experiment's vectors. The template and the aggregator are dims where the study varies them."""
+    templates = {origin.template for material in materials for origin in material.origins} - {"none"}
+    aggregators = {name for material in materials for name in material.experiment.aggregators}
+    datasets = []
+    for material in materials:
+        spec = material.experiment
+        sets = [
+            (
+                {
+                    key: label
+                    for key, label in origin._asdict().items()
+                    if key != "template" or len(templates) > 1
+                },
+                pairs,
+            )
+            for origin, pairs in material.pair_sets
+        ]
+        aggregator = spec.aggregators if len(aggregators) > 1 else spec.aggregators[0]
+        datasets.append(
+            extract_many(model, sets, aggregator=aggregator, read=spec.read, chat=spec.chat, seed=study.seed)
+            if material.vectors is None
+            else material.vectors
+        )
+    return datasets
+
+
+def merged(datasets: Sequence[xr.Dataset]) -> xr.Dataset:
+    try:
+        return xr.merge(datasets, join="outer", compat="no_conflicts") if len(datasets) > 1 else datasets[0]
+    except xr.MergeError as error:
+        raise SteeringError(
+            "Two experiments give different vectors the same labels, or different models. Make them separate studies."
+        ) from error
+
+
+def arms_of(study: Study, material: Material, vectors: xr.Dataset) -> list[Arm]:
+    spec, arms = material.experiment, []
+    stored = material.vectors is not None and "aggregator" in vectors.dims
+    aggregators = [str(name) for name in vectors["aggregator"].values] if stored else spec.aggregators
+    for origin, aggregator, operator in product(material.origins, aggregators, spec.operators):
+        labels = {"task": spec.task, **origin._asdict(), "aggregator": aggregator, "operator": operator}
+        own = select(
+            vectors,
+            **{dim: label for dim, label in labels.items() if dim in vectors.dims and label != SENSES},
+        )
+        if "aggregated_by" in own.coords:  # a user's file says for itself how it was made
+            labels["aggregator"] = next(
+                (n for n in own["aggregated_by"].values.flat if isinstance(n, str)), aggregator
+            )
+        dev, targets = material.testbed(origin._replace(method=""), "dev"), targets_of(material, origin)
+        chosen = (
+            vectors_for(own, [*dev.items, *targets[0].bed.items])
+            if origin.concept == SENSES
+            else one_vector(own)
+        )
+        arms.append(
+            Arm(
+                labels,
+                chosen,
+                cells_of(study, material, known_layers(chosen), operator),
+                dev,
+                targets,
+                spec.curves,
+            )
+        )
+    return arms
