@@ -14,6 +14,7 @@ from steering.vectors import build_vectors
 
 LAYERS = [0, 1, 2, 3, 4, 5]
 ITEMS = 24
+HOSTILE = r"=1 $\bad{$ 100%_& </script><u id=x>../河"
 LABELS = ("task", "method", "concept", "language", "template", "aggregator", "operator")
 PROMPTS = {
     "en": "Ann pushed Ben, so they blamed",
@@ -181,7 +182,7 @@ def small_run(folder, model="maker/tiny", hits=20):
 def full_run(folder):
     """Every kind of trial."""
     run, best = Run(folder), arm("winograd", "guilt-patient")
-    chosen = run.add(best)
+    chosen = run.add(best, **spread("separation", 0.9, 0.05), separation_groups=12)
     run.add(best, "positions", hits=3, positions="all")
     run.add(arm("winograd"), hits=18, controls=(17, 4), missing=3)
     run.add(arm("mcq"), hits=12, within_budget=False)
@@ -201,7 +202,9 @@ def full_run(folder):
         run.add(japanese, hits=14, text="太郎だった。", informative=False),
     ]
     transfer = {"guilt": transfer_matrix(pd.DataFrame(run.trials).loc[cells])}
-    return run.save(notes=["Fine-tuning was not run."], transfer=transfer, benchmarks=benchmarks(chosen))
+    return run.save(
+        notes=["Fine-tuning was not run."], transfer=transfer, benchmarks=benchmarks(chosen), **probes(chosen)
+    )
 
 
 def transfer_matrix(cells):
@@ -220,6 +223,19 @@ def transfer_matrix(cells):
         perplexity_change=matrix["perplexity"] - matrix["unsteered_perplexity"],
         cosine=cosine.expand_dims(method=matrix["method"].values),
     )
+
+
+def probes(trial, tokens=("Ann", " pushed", " Ben", "", "太郎", ",", " so")):
+    keys = {"trial": trial, "concept": "guilt-patient"}
+    projections = [
+        keys
+        | {"kind": kind, "text": 0, "position": at, "token": token}
+        | dict.fromkeys(("projection", "standardized"), scale * at if at else np.nan)
+        for kind, scale in (("concept", 0.8), ("unrelated", -0.2))
+        for at, token in enumerate(tokens)
+    ]
+    promoted = [keys | {"rank": at, "token": token, "logit": 1 / at} for at, token in enumerate(tokens, 1)]
+    return {"projections": pd.DataFrame(projections), "promoted": pd.DataFrame(promoted)}
 
 
 def benchmarks(trial):

@@ -6,5 +6,6 @@ from .diagnostics import role_cosines as role_cosines
 from .diagnostics import vector_diagnostics as vector_diagnostics
 from .rates import plot_rates as plot_rates
 from .search import plot_search as plot_search
+from .tokens import plot_projections as plot_projections
 from .transfer import plot_language_cosines as plot_language_cosines
 from .transfer import plot_transfer as plot_transfer

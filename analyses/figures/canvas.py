@@ -24,6 +24,7 @@ MARKERS = "osD^vP"
 GREY = "#666666"
 SMALL = 8
 LEGEND_LINE = 0.19
+NARROWEST = 3.7
 NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -40,7 +41,6 @@ def panels(
     columns: int = 3,
     size: tuple[float, float] = (2.7, 2.1),
     left: float = 0.75,
-    right: float = 0.2,
     legend: int = 0,
 ) -> tuple[Figure, list[Axes]]:
     """`count` axes of `size` inches, with `left` inches before each and room for `legend` lines below.
@@ -52,7 +52,10 @@ def panels(
     columns = min(columns, count)
     rows = -(-count // columns)
     step_x, step_y = size[0] + left, size[1] + 0.95
-    width, height = columns * step_x + right, rows * step_y + legend * LEGEND_LINE + 0.1 * bool(legend)
+    width, height = (
+        max(columns * step_x + 0.2, NARROWEST),
+        rows * step_y + legend * LEGEND_LINE + 0.1 * bool(legend),
+    )
     figure = TextFigure(figsize=(width, height))
     axes = []
     for row, column in (divmod(index, columns) for index in range(count)):
@@ -78,7 +81,7 @@ def name_axes(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
     # A fixed height spares matplotlib a search for room.
     ax.set_title(title, fontsize=9, loc="left", y=1.0)
     if x == "Layer" and isinstance(ax.xaxis.get_major_locator(), MaxNLocator):
-        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        ax.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
 
 
 def line_style(index: int) -> dict[str, Any]:
@@ -88,7 +91,10 @@ def line_style(index: int) -> dict[str, Any]:
 
 def add_legend(figure: Figure, entries: Sequence[tuple[Artist, object]], columns: int = 1) -> None:
     handles, labels = [handle for handle, _ in entries], [plain(label, 90) for _, label in entries]
-    figure.legend(handles, labels, loc="lower left", ncols=columns, fontsize=SMALL, frameon=False)
+    # A legend is never cut: in a narrow figure its type shrinks instead.
+    longest = max(map(len, labels), default=0) if columns == 1 else 0
+    size = min(SMALL, 72 * figure.get_figwidth() / (0.56 * longest + 5))
+    figure.legend(handles, labels, loc="lower left", ncols=columns, fontsize=size, frameon=False)
 
 
 def log_if_wide(ax: Axes, axis: str, values: Any) -> None:
@@ -109,7 +115,7 @@ def ink_on(colour: Sequence[float]) -> str:
 
 
 def as_svg(figure: Figure) -> str:
-    """Text stays text, so the viewer's fonts draw what matplotlib's lack. The same figure gives the same bytes."""
+    """Text stays text, so that the viewer's fonts draw what matplotlib's lack."""
     text = io.StringIO()
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "steer"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")

@@ -25,22 +25,25 @@ LATE = {"marker": "o", "ms": 5, "mfc": COLOURS[0], "mec": "white", "mew": 0.6}
 
 
 def plot_search(search: pd.DataFrame) -> Figure:
-    """One arm's rows of `Results.search`: a heat map for each positions mode, and success against perplexity."""
+    """One arm's rows of `Results.search`: a heat map for each positions mode, and the trade-off."""
     if search.empty or search["arm"].nunique() != 1:
         raise SteeringError('A search is plotted for one arm. Select it: search[search["arm"] == ...].')
     modes = list(search["positions"].unique())
     columns = 2 if len(modes) == 3 else 3
     figure, (*maps, trade_off) = panels(len(modes) + 1, columns=columns, left=0.95, legend=3)
+    # Items without two continuations have no margins.
+    shade = "preference" if search["preference"].notna().any() else "success"
+    title = "Positive margins" if shade == "preference" else "Success, last round"
     for ax, mode in zip(maps, modes, strict=True):
-        cells = search[search["positions"] == mode]
+        cells = search[search["positions"] == mode].assign(shade=search[shade])
         _heat_map(ax, cells, sorted(search["layer"].unique()), sorted(search["strength"].unique()))
-        name_axes(ax, "Layer", "Strength", f"Positive margins (%), positions: {plain(mode)}")
+        name_axes(ax, "Layer", "Strength", f"{title} (%), positions: {plain(mode)}")
     _trade_off(trade_off, search)
     marks = [
         *CHOICES.values(),
         ("over the perplexity budget", OVER_BUDGET),
-        ("reached the last round: success on all dev items", LATE),
-        ("left the race: positive margins on fewer items", EARLY),
+        ("success measured on all dev items", LATE),
+        ("left the race: its share of positive margins", EARLY),
     ]
     entries: list[tuple[Artist, object]] = [(Line2D([], [], ls="", **style), name) for name, style in marks]
     add_legend(figure, entries, columns=2)
@@ -50,7 +53,7 @@ def plot_search(search: pd.DataFrame) -> Figure:
 def _heat_map(ax: Axes, cells: pd.DataFrame, layers: list[float], strengths: list[float]) -> None:
     x, y = np.searchsorted(layers, cells["layer"]), np.searchsorted(strengths, cells["strength"])
     values = np.full((len(strengths), len(layers)), np.nan)
-    values[y, x] = 100 * cells["preference"]
+    values[y, x] = 100 * cells["shade"]
     edges = np.arange(len(layers) + 1) - 0.5, np.arange(len(strengths) + 1) - 0.5
     ax.pcolormesh(*edges, values, cmap=mpl.colormaps["Blues"], norm=Normalize(0, 100))
     _scale(ax)
@@ -79,12 +82,11 @@ def _trade_off(ax: Axes, search: pd.DataFrame) -> None:
     late = search["success"].notna()
     x, y = search["perplexity_ratio"], 100 * search["success"].fillna(search["preference"])
     chosen = [(search[name].astype(bool), style) for name, (_, style) in CHOICES.items()]
-    for where, style in [(~late, EARLY), (late, LATE), *chosen]:
-        ax.plot(x[where], y[where], ls="", **style)
     over = ~search["within_budget"].astype(bool)
-    ax.plot(x[over], y[over], ls="", zorder=1, **OVER_BUDGET)
+    for where, style in [(~late & ~over, EARLY), (late, LATE), (over, OVER_BUDGET), *chosen]:
+        ax.plot(x[where], y[where], ls="", **style)
     ax.set_ylim(-6, 106)
     log_if_wide(ax, "x", x)
     hidden = int((~np.isfinite(x) | ~np.isfinite(y)).sum())
-    title = "Trade-off" + f" ({hidden} not finite, not shown)" * bool(hidden)
+    title = "Trade-off" + f" ({hidden} cells have no figure to show)" * bool(hidden)
     name_axes(ax, "Perplexity, times unsteered", "Dev success (%)", title)

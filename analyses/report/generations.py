@@ -39,7 +39,7 @@ def browsable(run: Results, label: str) -> list[dict[str, Any]]:
     for number, rows in written[written["trial"].isin(trials.index)].groupby("trial"):
         shown = _spaced(rows, MOST_ITEMS)
         columns = ["prompt", "aim", "text_unsteered", "label_unsteered", "text", "label"]
-        name = " · ".join(filter(None, [label, _describe(trials.loc[number])]))
+        name = " · ".join(filter(None, [label, describe(trials.loc[number])]))
         found.append(
             {"name": name, "total": len(rows), "rows": shown[columns].fillna("").to_numpy().tolist()}
         )
@@ -65,7 +65,7 @@ def _judged(rows: pd.DataFrame, side: str) -> pd.Series:
     return rows[f"text{side}"].fillna("").str.strip() + " [" + rows[f"label{side}"] + "]"
 
 
-def _describe(trial: Row) -> str:
+def describe(trial: Row) -> str:
     where = {
         "transfer": f"in {trial['test_language']}",
         "template": f"on template {trial['test_template']}",

@@ -31,7 +31,7 @@ def method_tables(run: Results) -> Blocks:
 
 def _table(name: str, trials: pd.DataFrame, scores: pd.DataFrame, built_in: bool) -> Table:
     templates = sorted(trials["test_template"].unique())
-    # Unsteered figures are stored with each trial. The one with the most judged items speaks for its test set.
+    # Unsteered figures are stored with each trial. The fullest one speaks for its test set.
     fullest = trials.sort_values("n", ascending=False, kind="stable").drop_duplicates("test_template")
     unsteered = fullest.assign(
         **{f"success{end}": fullest[f"unsteered{end}"] for end in ("", "_low", "_high")},

@@ -13,28 +13,20 @@ import tomli_w
 from analyses.figures.canvas import as_svg
 from analyses.report import wording
 from analyses.report.blocks import Block, Blocks, Table
+from analyses.report.claims import claim_tables
 from analyses.report.differences import difference_blocks
 from analyses.report.exports import as_csv, as_latex
 from analyses.report.generations import browsable, example_tables
 from analyses.report.languages import transfer_blocks
 from analyses.report.methods import method_tables
 from analyses.report.models import model_blocks
+from analyses.report.probes import probe_blocks
+from analyses.report.ratings import rating_table
 from analyses.report.settings import curve_blocks, search_blocks
 from analyses.report.side_effects import damage_table, specificity_table
 from analyses.report.vectors import vector_blocks
 from analyses.report.verdicts import answers, notes, verdict_table
 from analyses.results import Results
-
-OVER_ALL_RUNS: dict[str, Callable[[Mapping[str, Results]], Blocks]] = {"Models": model_blocks}
-FOR_EACH_RUN: dict[str, Sequence[Callable[[Results], Blocks]]] = {
-    "Transfer": [transfer_blocks],
-    "Search": [search_blocks],
-    "Curves": [curve_blocks],
-    "Tables": [verdict_table, method_tables, difference_blocks],
-    "Side effects": [damage_table, specificity_table],
-    "Vectors": [vector_blocks],
-    "Generations": [example_tables],
-}
 
 
 @dataclass
@@ -48,17 +40,29 @@ def render(runs: Mapping[str, Results], left_out: Sequence[str]) -> tuple[str, d
     """The page, and the text of each table and figure by its path beside the page."""
     files: dict[str, str] = {}
     several = len(runs) > 1
-    sections = {
-        title: {"": [_place(block, "", files) for block in build(runs)]}
-        for title, build in OVER_ALL_RUNS.items()
-    }
-    for title, builders in FOR_EACH_RUN.items():
-        sections[title] = {
-            label * several: [
-                _place(block, label * several, files) for build in builders for block in build(run)
-            ]
-            for label, run in runs.items()
+
+    def over_all(build: Callable[[Mapping[str, Results]], Blocks]) -> dict[str, list[Placed]]:
+        return {"": [_place(block, "", files) for block in build(runs)]}
+
+    def for_each(*builders: Callable[[Results], Blocks]) -> dict[str, list[Placed]]:
+        named = {label if several else "": run for label, run in runs.items()}
+        return {
+            label: [_place(block, label, files) for build in builders for block in build(run)]
+            for label, run in named.items()
         }
+
+    sections = {
+        "Models": over_all(model_blocks),
+        "Transfer": for_each(transfer_blocks),
+        "Search": for_each(search_blocks),
+        "Curves": for_each(curve_blocks),
+        "Tables": for_each(verdict_table, method_tables, difference_blocks, rating_table),
+        "Claims": over_all(claim_tables),
+        "Side effects": for_each(damage_table, specificity_table),
+        "Vectors": for_each(vector_blocks),
+        "Probes": for_each(probe_blocks),
+        "Generations": for_each(example_tables),
+    }
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("analyses.report"),
         autoescape=True,

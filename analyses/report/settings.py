@@ -36,7 +36,7 @@ def search_blocks(run: Results) -> Blocks:
         if fewest < most:
             note = (
                 f"Cells left the race at different n, from {fewest:.0f} to {most:.0f} dev items, "
-                "so those without a dot are rougher, and do not compare exactly."
+                "so those that left early are rougher, and do not compare exactly."
             )
         yield Picture(f"search {arm}", f"Dev grid and trade-off: {arm}", plot_search(search), note, index > 0)
 

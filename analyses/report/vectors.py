@@ -11,11 +11,11 @@ from steering.vectors import label_dims
 
 NOTE = (
     "Norm / residual norm is the size of a strength-1 edit. The cosines say whether the pairs agree on a "
-    "direction: near 0, the vector is mostly noise."
+    "direction. Where that between halves is near 0, the vector is mostly noise."
 )
 IMPORTED = "Imported vectors, and those from a single pair, have no cosines and no shuffled control."
 ROLE_NOTE = (
-    "Near 1, the two vectors share most of their direction, so they encode something other than the role."
+    "Near 1, the two vectors share most of their direction, which therefore does not tell the roles apart."
 )
 MOST_CONCEPTS = 4
 

@@ -51,7 +51,7 @@ def reasons(trial: Row) -> list[str]:
     found = [] if trial["within_budget"] else ["over the perplexity budget"]
     measured = [name for name in RIVALS if pd.notna(trial[f"gain_{name}"])]
     if level := [RIVALS[name] for name in measured if not trial[f"gain_{name}_low"] > 0]:
-        found.append(f"not above {' or '.join(level)}")
+        found.append(f"not above {' or '.join(filter(None, [', '.join(level[:-1]), level[-1]]))}")
     if "random" not in measured:
         found.append("not compared with controls")
     return found
@@ -61,7 +61,9 @@ def cautions(trial: Row) -> list[str]:
     found = []
     if not trial["informative"]:
         competence = f"{percent(trial['competence'])}% {interval(trial, 'competence')}"
-        found.append(f"Uninformative: the unsteered model gives the default answer in only {competence}.")
+        found.append(
+            f"Uninformative: unsteered, the model does not do the task reliably (competence {competence})."
+        )
     if pd.notna(trial["random"]) and pd.isna(trial["shuffled"]):
         found.append("No shuffled control: an imported vector, or one from a single pair, has none.")
     if trial["missing"] > 0:

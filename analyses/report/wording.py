@@ -78,10 +78,9 @@ def cells(table: pd.DataFrame, columns: dict[str, Callable[[Row], str]]) -> pd.D
 
 def _short(value: float, sign: str) -> str:
     """Whole numbers, except where rounding would claim exactly none or all."""
-    near_an_end = any(1e-9 < abs(abs(value) - end) < 0.95 for end in (0, 100))
-    if abs(value) <= 1e-9:
-        return "0"
-    return _minus(f"{value:{sign}.{int(near_an_end)}f}")
+    gap = min(abs(abs(value) - end) for end in (0, 100))
+    decimals = int(-np.floor(np.log10(round(gap, 9)))) if 1e-6 < gap <= 0.5 else 0
+    return "0" if abs(value) <= 1e-6 else _minus(f"{value:{sign}.{decimals}f}")
 
 
 def _minus(text: str) -> str:

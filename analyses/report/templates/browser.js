@@ -37,7 +37,7 @@ function draw() {
     side("Steered", row.after, row.verdict))));
   const absent = trials.reduce((sum, trial) => sum + trial.total, 0) - rows.length;
   byId("count").textContent = `${found.length} of ${rows.length} match. `
-    + `generations.jsonl also has the controls, the curves${absent ? ` and ${absent} more items` : ""}.`;
+    + `generations.jsonl also has ${absent ? `${absent} more items, ` : ""}the controls and any curves.`;
   byId("more").hidden = found.length <= limit;
 }
 

@@ -1,0 +1,43 @@
+"""Where vectors fire, what they promote, and how their concept enters a text."""
+
+from functools import partial
+
+from analyses.figures import plot_projections
+from analyses.report.blocks import Blocks, Picture, Table
+from analyses.report.wording import cells, columns_of, estimate, number
+from analyses.results import Results
+
+MEASURES = {
+    "separation": "Separation is the chance that a held-out concept text projects higher than an unrelated "
+    "one: 0.5 is none.",
+    "onset": "Onset is the share of a successful text that comes before the concept: 0 is at once.",
+    "abruptness": "Abruptness is the largest step's share of the move toward the concept: 1 is one jump.",
+}
+TOKENS = "The first token is an attention sink, and is left white. A dot is a space or part of a character."
+
+
+def probe_blocks(run: Results) -> Blocks:
+    arms = run.trials.set_index("trial")["arm"]
+    measured = [name for name in MEASURES if name in run.trials and run.trials[name].notna().any()]
+    if measured:
+        trials = run.trials[run.trials["kind"] == "main"].dropna(subset=measured, how="all")
+        columns = {name.title(): partial(estimate, column=name, form=number) for name in measured}
+        counts = [f"{name}_{count}" for name in measured for count in ("n", "groups")]
+        shown = cells(trials, {"Arm": lambda trial: trial["arm"], **columns})
+        data = columns_of(trials, "trial", "arm", *measured, *counts)
+        yield Table(
+            "probes", "Separation and timing", data, shown, " ".join(MEASURES[name] for name in measured)
+        )
+    for index, (trial, tokens) in enumerate(run.projections.groupby("trial") if len(run.projections) else ()):
+        title = f"Projection by token: {arms[trial]}"
+        yield Picture(f"projections {arms[trial]}", title, plot_projections(tokens), TOKENS, index > 0)
+    if len(run.promoted):
+        data = run.promoted.assign(arm=run.promoted["trial"].map(arms)).sort_values("rank", kind="stable")
+        listed = data.groupby(["arm", "concept"], sort=False)["token"].agg(
+            lambda own: "  ".join(map(repr, own))
+        )
+        shown = listed.reset_index().set_axis(["Arm", "Concept", "Tokens, strongest first"], axis=1)
+        data = data.sort_index()
+        yield Table(
+            "promoted", "Tokens that each vector promotes", data, shown, prose=True, folded=len(shown) > 12
+        )

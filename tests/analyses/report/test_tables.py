@@ -1,0 +1,154 @@
+import csv
+import io
+import math
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from analyses import load_results, statistics
+from analyses.ratings.cards import deck, generations
+from analyses.ratings.store import RatingStore
+from analyses.report.benchmarks import benchmark_cells, benchmark_scores
+from analyses.report.blocks import Table
+from analyses.report.claims import claim_tables
+from analyses.report.differences import paired_differences
+from analyses.report.exports import as_csv, as_latex
+from analyses.report.generations import example_tables
+from analyses.report.methods import method_tables
+from analyses.report.ratings import rating_table
+from analyses.report.verdicts import answers
+from analyses.report.wording import number, percent, points
+from tests.made_up_runs import Run, arm, benchmarks
+
+BEST = "winograd guilt-patient en mixed"
+
+
+@pytest.fixture
+def run(full_report):
+    return load_results(full_report.parent)
+
+
+def test_each_failure_gives_its_reason(run):
+    assert [(answer.verdict, answer.reasons) for answer in answers(run)][:5] == [
+        ("Works", []),
+        ("No setting works", ["not above the random control"]),
+        ("No setting works", ["over the perplexity budget"]),
+        ("Works", []),
+        ("No setting works", ["not above unsteered, the random control or the shuffled control"]),
+    ]
+
+
+def test_a_failed_choice_does_not_deny_a_positions_mode_that_works(tmp_path):
+    made = Run(tmp_path / "run")
+    made.add(arm("mcq"), hits=2)
+    made.add(arm("mcq"), "positions", positions="all")
+    [answer] = answers(made.save())
+    assert (answer.verdict, answer.others[0].verdict) == ("The chosen setting does not work", "Works")
+
+
+def test_the_methods_table_puts_each_figure_under_its_test_template(run):
+    [table] = method_tables(run)
+    shown = table.shown.set_index("Steering").map(lambda cell: cell.split("\n")[0])
+    assert list(shown.columns[:4:2]) == ["Template 1\nSSR (%)", "Template mixed\nSSR (%)"]
+    assert list(shown.loc["No steering"]) == ["25", "33.00", "8", "40.00", "75", "2.72", "not judged", "2.72"]
+    assert list(shown.loc[BEST]) == ["62", "45.00", "83", "50.00", "25", "7.39", "not judged", "7.39"]
+    assert set(shown.loc["fine-tuning"]) == {"not run", "–"}
+    assert shown.loc["mcq guilt-agent en mixed"].iloc[2] == "50 ‡"
+    assert shown.loc[f"{BEST} project"].iloc[3] == "not finite"
+    assert list(table.data.loc[table.data["arm"] == BEST, "math_perplexity"]) == pytest.approx(
+        [math.e**2] * 2
+    )
+
+
+def test_lost_benchmark_answers_are_counted_and_never_averaged_away():
+    table = benchmarks(0).query("setting == 'unsteered'").reset_index(drop=True)
+    table.loc[0, ["score", "nats", "status"]] = np.nan, np.nan, "not finite"
+    cells = benchmark_cells(benchmark_scores(table))
+    assert cells["MATH\naccuracy (%)"].startswith("71\n") and cells["MATH\naccuracy (%)"].endswith(
+        "n=7 1 lost"
+    )
+    assert cells["MATH\nPPL"] == "not finite"
+
+
+def test_only_arms_on_the_same_items_that_differ_in_one_respect_are_compared(run):
+    found = paired_differences(run).set_index(["respect", "first", "second"])["difference"] * 24
+    assert found.to_dict() == pytest.approx(
+        {
+            ("method", BEST, "winograd guilt-agent en mixed"): 2,
+            ("method", BEST, "mcq guilt-agent en mixed"): 8,
+            ("method", "winograd guilt-agent en mixed", "mcq guilt-agent en mixed"): 6,
+            ("aggregator", BEST, f"{BEST} pca"): 1,
+            ("operator", BEST, f"{BEST} project"): 18,
+        }
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_differences_pair_by_item_whatever_the_order_and_the_gaps(run, seed):
+    values = np.random.default_rng(seed).choice([0, 1, 1, np.nan], (2, 24))
+    for trial, own in zip((0, 2), values, strict=True):
+        run.outcomes.loc[
+            (run.outcomes["trial"] == trial) & (run.outcomes["condition"] == "steered"), "success"
+        ] = own
+    run.outcomes, run.trials = run.outcomes.sample(frac=1, random_state=seed), run.trials[:3]
+    [row] = paired_differences(run).itertuples()
+    expected = statistics.gain(*values, (np.arange(24) // 2).astype(str))
+    assert (row.difference, row.difference_low, row.difference_high, row.n) == pytest.approx(expected)
+    assert row.first_success - row.second_success == pytest.approx(np.nanmean(values[0] - values[1]))
+
+
+def test_examples_keep_each_text_beside_its_own_prompt(run):
+    table = next(example_tables(run)).data
+    items = table["Prompt"].str.partition(":")[0].astype(int)
+    assert (items.min(), items.max()) == (0, 23)
+    assert list(table["Steered: mcq guilt-agent en mixed"] == " Ben.") == list(items < 12)
+    assert list(table["Unsteered"] == " Ben.") == list(items < 2)
+
+
+def test_human_ratings_appear_once_there_are_some(tmp_path):
+    made = Run(tmp_path / "run")
+    made.add(arm("mcq"), hits=18)
+    run = made.save()
+    assert not list(rating_table(run))
+    cards = deck(generations(run))
+    RatingStore(run.folder).record(
+        "Ana", {card: "target" if "Ben" in card.text else "other" for card in cards}
+    )
+    [table] = rating_table(run)
+    steered = table.shown.set_index("Condition").loc["steered"]
+    assert (steered["Human SSR (%)"][:3], steered["Kappa"]) == ("75\n", "1.00")
+
+
+def test_claims_appear_only_for_runs_that_test_one(run, small_report):
+    [table] = claim_tables({"full": run})
+    assert list(table.shown["Verdict"]) == list(table.data["verdict"]) and len(table.data) > 6
+    assert not list(claim_tables({"small": load_results(small_report.parent)}))
+
+
+def test_rounding_never_claims_none_or_all():
+    assert [percent(value) for value in (0, 0.0002, 0.004, 0.5, 0.996, 0.9999, 1)] == [
+        "0", "0.02", "0.4", "50", "99.6", "99.99", "100",
+    ]  # fmt: skip
+    assert [points(-0.003), number(0.002), number(2e7), number(np.inf)] == [
+        "−0.3",
+        "0.002",
+        "2e+07",
+        "not finite",
+    ]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_text_keeps_to_its_cell(seed):
+    rng = random.Random(seed)
+    texts = ["".join(rng.choices('=+-@\t\r\n",&\\%{}[ a河', k=6)) for _ in range(30)]
+    data = pd.DataFrame({"=text": texts, "value": -1.5})
+    table = Table("name", "title\nmore", data, data.astype(str), prose=True)
+    header, *rows = csv.reader(io.StringIO(as_csv(table), newline=""))
+    assert header == ["'=text", "value"]
+    assert [(text.removeprefix("'"), value) for text, value in rows] == [(text, "-1.5") for text in texts]
+    assert not any(text.lstrip().startswith(tuple("=+-@")) for text, _ in rows)
+    body = as_latex(table).splitlines()[5:-2]
+    assert [line.replace(r"\&", "").count("&") for line in body] == [1] * 30
+    assert not any("%" in line.replace(r"\%", "") or line.startswith("[") for line in body)
