@@ -1,0 +1,74 @@
+"""Mean pair differences, as [layer, hidden], by the peer libraries and by plain batches."""
+
+import contextlib
+import io
+import sys
+import time
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from steering.errors import SteeringError
+
+FOLDER = Path(__file__).parents[2] / "build" / "peers"
+INSTALL = "python -m pip install --no-deps --upgrade --target build/peers -r benchmarks/requirements.txt"
+
+
+@cache
+def import_peers():
+    sys.path.append(str(FOLDER))
+    np.float_ = np.float64  # repeng names this alias, which NumPy 2 dropped.
+    try:
+        import repeng.extract
+        import steering_vectors
+    except ModuleNotFoundError as error:
+        raise SteeringError(f"{error.name} is not installed. Run: {INSTALL}") from error
+    return steering_vectors.train_steering_vector, repeng.extract.batched_get_hiddens
+
+
+def by_steering_vectors(plain, pairs, batch_size):
+    train, _ = import_peers()
+    found = train(plain.module, plain.tokenizer_for_peers, pairs, batch_size=batch_size).layer_activations
+    return torch.stack([found[layer] for layer in sorted(found)]).float().cpu().numpy()
+
+
+def by_repeng(plain, pairs, batch_size):
+    """repeng's reading pass and a mean. Its PCA is left out, since nobody else here pays for one."""
+    _, read = import_peers()
+    texts, layers = [text for pair in pairs for text in pair], list(range(len(plain.blocks)))
+    with contextlib.redirect_stderr(io.StringIO()):  # Its progress bar has no switch.
+        states = read(plain.module, plain.tokenizer_for_peers, texts, layers, batch_size)
+    return np.stack([(states[layer][::2] - states[layer][1::2]).mean(0) for layer in layers])
+
+
+@torch.no_grad()
+def by_sorted_batches(plain, pairs, batch_size):
+    """No output head, no cache and little padding: all that the engine does but share prefixes."""
+    signed = [
+        (plain.encode(text), sign) for pair in pairs for text, sign in zip(pair, (1.0, -1.0), strict=True)
+    ]
+    signed.sort(key=lambda row: len(row[0]))
+    total = 0
+    for start in range(0, len(signed), batch_size):
+        rows, signs = zip(*signed[start : start + batch_size], strict=True)
+        total += torch.tensor(signs) @ plain.last_states(rows)
+    return (total / len(pairs)).numpy()
+
+
+def best_batch_size(extractor, plain, pairs):
+    """The most tokens a second over two batches, of 8, 16, 32 and on for as long as doubling pays."""
+    extractor(plain, pairs[:1], 2)
+    rates, size = {}, min(8, len(pairs))
+    while size <= len(pairs):
+        start = time.perf_counter()
+        extractor(plain, pairs[:size], size)
+        seconds = time.perf_counter() - start
+        rate = sum(len(plain.encode(text)) for pair in pairs[:size] for text in pair) / seconds
+        levelled = size >= 32 and rate < 1.05 * max(rates.values())
+        rates[size] = rate
+        if levelled:
+            break
+        size *= 2
+    return max(rates, key=rates.get)
