@@ -28,6 +28,7 @@ def trace_pack(
     read: torch.Tensor,
     narrow: bool,
     head: bool,
+    may_stop: bool,
 ) -> dict[Any, torch.Tensor]:
     """Run `blocks` on one row of tokens, from the residuals `handed` [token, hidden] if they start past 0.
 
@@ -41,7 +42,7 @@ def trace_pack(
             block, last = model.model.layers[layer], layer == blocks.stop - 1
             if handed is not None and layer < blocks.start:
                 # Only the last skipped block's output is used, so the others get nothing to carry.
-                block.skip(handed[None] if layer == blocks.start - 1 else handed[None, :0])
+                block.skip(handed[None] if layer == blocks.start - 1 else without_tokens(handed))
             elif last and narrow:
                 narrow_mlp(block, read)
             if layer in edits:
@@ -51,8 +52,26 @@ def trace_pack(
         if head:
             block.output = block.output[:, read]
             found["logits"] = model.lm_head.output[0]
-        tracer.stop()
+        if may_stop:
+            tracer.stop()
+        elif head:
+            model.lm_head.output = without_tokens(found["logits"])
+        else:
+            run_out_empty(model, blocks.stop - 1)
     return found
+
+
+def run_out_empty(model: Any, layer: int) -> None:
+    """Finish a pass with no tokens after `layer`. In NDIF's sandbox, `tracer.stop()` derails the next trace."""
+    block = model.model.layers[layer]
+    block.output = nothing = without_tokens(block.output)
+    for later in range(layer + 1, len(model.model.layers)):
+        model.model.layers[later].skip(nothing)
+
+
+def without_tokens(states: torch.Tensor) -> torch.Tensor:
+    """Not a slice, whose whole storage the sandbox would copy between its processes."""
+    return states.new_empty(1, 0, states.shape[-1])
 
 
 def feed_decoder(model: Any, positions: torch.Tensor, masks: dict[str, torch.Tensor], cache: Any) -> None:

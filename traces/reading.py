@@ -75,11 +75,10 @@ def promoted_tokens(
     model: Any, engine: Engine, direction: torch.Tensor, count: int
 ) -> dict[str, torch.Tensor]:
     """The tokens with the highest logits when `direction` is the final residual."""
-    with model.trace(torch.zeros(1, 1, dtype=torch.long)) as tracer:
+    with model.trace(torch.zeros(1, 1, dtype=torch.long)):
         residual = direction[None, None].to(model.model.embed_tokens.output)
         for block in model.model.layers:
             block.skip(residual)
         logits = nnsight.save(model.lm_head.output[0, 0].float().cpu())
-        tracer.stop()
     top = logits.topk(count)
     return {"tokens": top.indices, "logits": top.values}

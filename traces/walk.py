@@ -75,6 +75,7 @@ def walk_tree(
             read=read_at,
             narrow=blocks.stop - 1 not in kept_layers,
             head=head and bool(read),
+            may_stop=new_cache is not None,
         )
 
         for layer in kept_layers:
