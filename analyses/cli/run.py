@@ -69,7 +69,7 @@ def run(
         else:
             run_and_tell(loaded, folder, remote, judge, overwrite)
     if study == "paper" and not dry_run:
-        from analyses.report import write_report
+        from analyses.report.writing import write_report
 
         say(f"Report over all runs: {write_report(list(runs), root / 'report.html')}")
 

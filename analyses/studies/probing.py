@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from analyses.arms import Trial
+from analyses.items import group_of
 from analyses.judges import NameJudge
 from analyses.probes import Subject, probe, timing
 from analyses.statistics import mean
@@ -21,7 +22,10 @@ def add_probes(model: Model, trials: Sequence[Trial], unrelated: int) -> tuple[p
     subjects = []
     for trial in trials:
         shown: dict[Steer, list[Text]] = {}
-        for item, steer in zip(trial.bed.items, trial.steers, strict=True):
+        cases = list(zip(trial.bed.items, trial.steers, strict=True))
+        if len(set(trial.steers)) == 1:  # a lone vector's texts count as independent
+            cases = list({group_of(item): (item, steer) for item, steer in cases}.values())
+        for item, steer in cases:
             text = item.prompt + (item.target or "") if isinstance(item.prompt, str) else item.prompt
             shown.setdefault(steer, []).append(text)
         background = unrelated_texts(trial.row["language"])[: unrelated or None]

@@ -12,6 +12,7 @@ import pandas as pd
 
 from analyses.arms import Trial, run_arms
 from analyses.judges import EmbeddingJudge, EndpointJudge, Judge, JudgeLike, as_judge
+from analyses.report.writing import write_report
 from analyses.results import Results, save_results
 from analyses.selection import Rule
 from analyses.studies.baselines import baseline_trials
@@ -45,8 +46,6 @@ def run_study(
 
     `judge` replaces the study's judge of described items.
     """
-    from analyses.report import write_report
-
     folder = Path(folder)
     study, model = open_study(study, model, remote, reduced)
     endpoint, chosen_judge = _judges(study, judge)
