@@ -119,7 +119,7 @@ class Run:
                     "finite": True,
                 }
             )
-        if kind == "main":
+        if number == 0:
             self.add_search(labels)
         return number
 

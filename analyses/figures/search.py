@@ -1,5 +1,7 @@
 """How a setting was chosen on the dev split."""
 
+from typing import Any
+
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
@@ -12,16 +14,17 @@ from matplotlib.lines import Line2D
 from analyses.figures.canvas import COLOURS, SMALL, add_legend, log_if_wide, name_axes, panels, plain
 from steering.errors import SteeringError
 
-CHOICES = {
+Style = dict[str, Any]
+CHOICES: dict[str, tuple[str, Style]] = {
     "chosen": ("our choice", {"marker": "*", "ms": 11, "mfc": COLOURS[1], "mec": "white", "mew": 0.6}),
     "paper_choice": (
         "the paper's rule: highest success",
         {"marker": "s", "ms": 12, "mfc": "none", "mec": "black", "mew": 1.2},
     ),
 }
-OVER_BUDGET = {"marker": "x", "ms": 4, "color": "#999999"}
-EARLY = {"marker": "o", "ms": 3.5, "mfc": "none", "mec": "#999999"}
-LATE = {"marker": "o", "ms": 5, "mfc": COLOURS[0], "mec": "white", "mew": 0.6}
+OVER_BUDGET: Style = {"marker": "x", "ms": 4, "color": "#999999"}
+EARLY: Style = {"marker": "o", "ms": 3.5, "mfc": "none", "mec": "#999999"}
+LATE: Style = {"marker": "o", "ms": 5, "mfc": COLOURS[0], "mec": "white", "mew": 0.6}
 
 
 def plot_search(search: pd.DataFrame) -> Figure:

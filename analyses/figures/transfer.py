@@ -1,7 +1,7 @@
 """Source language by target language."""
 
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
@@ -33,7 +33,7 @@ MEASURES = {
     "unsteered": Measure("Unsteered success (%)", 100, ".0f", False),
     "competence": Measure("Unsteered competence (%)", 100, ".0f", False),
 }
-HATCHED = {"facecolor": "#f2f2f2", "edgecolor": "#cccccc", "hatch": "///", "linewidth": 0}
+HATCHED: dict[str, Any] = {"facecolor": "#f2f2f2", "edgecolor": "#cccccc", "hatch": "///", "linewidth": 0}
 
 
 def plot_transfer(matrix: xr.Dataset, measure: str = "success") -> Figure:
@@ -102,7 +102,11 @@ def _cells(ax: Axes, matrix: xr.Dataset, measure: str, colours: Colormap, norm: 
         colour = colours(norm(value[at])) if np.isfinite(value[at]) else (1.0, 1.0, 1.0)
         style = HATCHED if uninformative[at] else {"facecolor": colour, "edgecolor": "white"}
         ax.add_artist(Rectangle((column - 0.5, row - 0.5), 1, 1, **style))
-        text = {"ha": "center", "va": "center", "color": "black" if uninformative[at] else ink_on(colour)}
+        text: dict[str, Any] = {
+            "ha": "center",
+            "va": "center",
+            "color": "black" if uninformative[at] else ink_on(colour),
+        }
         label = "–" if np.isnan(value[at]) else f"{value[at]:{shown.format}}"
         spread = np.isfinite(low[at])
         ax.text(column, row - 0.15 * spread, label + " †" * int(uninformative[at]), fontsize=9, **text)

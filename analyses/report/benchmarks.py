@@ -23,7 +23,7 @@ def benchmark_scores(answers: pd.DataFrame) -> pd.DataFrame:
 
 def benchmark_cells(scores: pd.DataFrame) -> dict[str, str]:
     """One setting's rows of `benchmark_scores`."""
-    found = {}
+    found: dict[str, str] = {}
     for benchmark, (title, measure, _) in TITLES.items():
         own = scores[scores["benchmark"] == benchmark]
         score, perplexity = _pair(own.iloc[0]) if len(own) else ("not run", BLANK)

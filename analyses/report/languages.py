@@ -10,8 +10,9 @@ from analyses.results import Results
 
 NOTES = {
     "success": "Each row's setting was chosen on its own language's dev split. Brackets are 95% intervals.",
-    "relative": "100 is as good as the target's own vector. It is unstable where that gain is small.",
-    "nats_change": "The prompts are translations of each other, so this compares across languages.",
+    "relative": "100 is as good as the target's own vector. It is unstable where that gain is small, "
+    "and blank where there is none.",
+    "nats_change": "Where the prompts are translations of each other, this compares across languages.",
     "perplexity_change": "Languages take different numbers of tokens, so compare within a column only.",
     "competence": "How often the unsteered model clearly gives the default answer.",
 }

@@ -7,14 +7,15 @@ import pandas as pd
 
 from analyses.report.benchmarks import benchmark_cells, benchmark_scores
 from analyses.report.blocks import Blocks, Table
-from analyses.report.wording import BLANK, columns_of, estimate, number
+from analyses.report.wording import BLANK, columns_of, estimate, steered_figure
 from analyses.results import Results
 
 BASELINES = ("fine-tuning", "prompting")
 NOTE = (
     "Rows are where a vector came from, and columns what it was tested on. PPL is perplexity on the prompts. "
     "† The unsteered model cannot do these items, so the cell is uninformative. "
-    "‡ Over the perplexity budget on dev. MATH and MT-Bench have the vector on at every token."
+    "‡ Over the perplexity budget on dev. MATH and MT-Bench have the vector on at every token; "
+    "where each noun has its own vector, the first noun's. Prompting's PPL is after its instruction."
 )
 
 
@@ -60,7 +61,7 @@ def _table(name: str, trials: pd.DataFrame, scores: pd.DataFrame, built_in: bool
 
 
 def _cells(rows: pd.DataFrame, templates: list[str], measure: str) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for template in templates:
         prefix = "" if template == "none" else f"Template {template}\n"
         matching = rows[rows["test_template"] == template]
@@ -73,6 +74,5 @@ def _pair(trial: Any) -> tuple[str, str]:
     value, _, spread = estimate(trial, "success").partition("\n")
     over_budget = trial["kind"] in ("main", "template") and not trial["within_budget"]
     marks = " †" * (not trial["informative"]) + " ‡" * over_budget
-    overflowed = pd.isna(trial["perplexity"]) and trial["not_finite"] > 0
     success = f"{value}{marks}\n{spread} n={trial['n']:.0f}" if trial["n"] else "not judged"
-    return success, "not finite" if overflowed else number(trial["perplexity"])
+    return success, steered_figure(trial, "perplexity")

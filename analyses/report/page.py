@@ -98,11 +98,10 @@ def _place(block: Block, run: str, files: dict[str, str]) -> Placed:
 
 
 def _summary(label: str, run: Results) -> dict[str, Any]:
-    folder = shlex.quote(run.folder.resolve().name)
     facts = {
         name: value
         for name, value in run.facts.items()
-        if name != "notes" and value not in (None, "", {}, [])
+        if name not in ("notes", "command") and value not in (None, "", {}, [])
     }
     return {
         "label": label,
@@ -110,7 +109,7 @@ def _summary(label: str, run: Results) -> dict[str, Any]:
         "answers": answers(run),
         "notes": notes(run),
         "facts": {name: _fact(value) for name, value in facts.items()},
-        "commands": f"steer run {folder}/study.toml -o NEW_FOLDER\nsteer report {folder}",
+        "commands": f"{run.facts['command']}\nsteer report {shlex.quote(str(run.folder))}",
         "study": tomli_w.dumps(run.study),
     }
 

@@ -1,10 +1,13 @@
 """Where vectors fire, what they promote, and how their concept enters a text."""
 
+from collections.abc import Callable
 from functools import partial
+
+import numpy as np
 
 from analyses.figures import plot_projections
 from analyses.report.blocks import Blocks, Picture, Table
-from analyses.report.wording import cells, columns_of, estimate, number
+from analyses.report.wording import Row, cells, columns_of, estimate, number, whole
 from analyses.results import Results
 
 MEASURES = {
@@ -21,10 +24,17 @@ def probe_blocks(run: Results) -> Blocks:
     measured = [name for name in MEASURES if name in run.trials and run.trials[name].notna().any()]
     if measured:
         trials = run.trials[run.trials["kind"] == "main"].dropna(subset=measured, how="all")
-        columns = {name.title(): partial(estimate, column=name, form=number) for name in measured}
-        counts = [f"{name}_{count}" for name in measured for count in ("n", "groups")]
+        columns: dict[str, Callable[[Row], str]] = {
+            name.title(): partial(estimate, column=name, form=number) for name in measured
+        }
+        if "onset" in run.outcomes:
+            trials = trials.assign(
+                timed_texts=trials["trial"].map(run.outcomes.groupby("trial")["onset"].count())
+            )
+        columns["Groups\nfor separation"] = lambda trial: whole(trial.get("separation_groups"))
+        columns["Texts\nfor timing"] = lambda trial: whole(trial.get("timed_texts") or np.nan)
         shown = cells(trials, {"Arm": lambda trial: trial["arm"], **columns})
-        data = columns_of(trials, "trial", "arm", *measured, *counts)
+        data = columns_of(trials, "trial", "arm", *measured, "separation_groups", "timed_texts")
         yield Table(
             "probes", "Separation and timing", data, shown, " ".join(MEASURES[name] for name in measured)
         )

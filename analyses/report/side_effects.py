@@ -15,6 +15,7 @@ from analyses.report.wording import (
     number,
     percent,
     points,
+    steered_figure,
     whole,
 )
 from analyses.results import Results
@@ -32,15 +33,13 @@ SPECIFICITY = (
 
 def damage_table(run: Results) -> Blocks:
     trials = run.trials[run.trials["kind"].isin(["main", "baseline"])]
-    trials = trials[(trials["kind"] == "main") | trials["unrelated_perplexity"].notna()]
+    trials = trials[trials["template"] == trials["test_template"]]
     if trials.empty:
         return
     shown = cells(
         trials,
         {
-            "Arm": lambda t: (
-                t["arm"] + f"\non template {t['test_template']}" * (t["template"] != t["test_template"])
-            ),
+            "Arm": lambda t: t["arm"],
             "Prompts\nperplexity": partial(_beside, "perplexity"),
             "Prompts\nchange in nats": lambda t: estimate(t, "nats_change", change),
             "Unrelated text\nperplexity": partial(_beside, "unrelated_perplexity"),
@@ -85,8 +84,5 @@ def specificity_table(run: Results) -> Blocks:
 
 
 def _beside(column: str, trial: Row) -> str:
-    steered, unsteered = trial[column], trial[f"unsteered_{column}"]
-    if pd.isna(unsteered):
-        return BLANK
-    overflowed = pd.isna(steered) and trial["not_finite"] > 0
-    return f"{'not finite' if overflowed else number(steered)}\n{number(unsteered)}"
+    unsteered = trial.get(f"unsteered_{column}")
+    return BLANK if pd.isna(unsteered) else f"{steered_figure(trial, column)}\n{number(unsteered)}"

@@ -16,6 +16,7 @@ from analyses.report.wording import (
     percent,
     points,
     setting,
+    steered_figure,
     whole,
 )
 from analyses.results import Results
@@ -114,16 +115,16 @@ def _answer(trial: Row, others: pd.DataFrame) -> Answer:
 
 
 def _costs(trial: Row) -> list[tuple[str, str]]:
-    costs = [("Perplexity", _before_and_after(trial, "perplexity"))]
-    for label, column in (("Unrelated text", "unrelated_perplexity"), ("Fluency", "fluency")):
-        if pd.notna(trial.get(f"unsteered_{column}")):
-            costs.append((label, _before_and_after(trial, column)))
+    titles = {
+        "perplexity": "Perplexity",
+        "unrelated_perplexity": "Unrelated text, all tokens",
+        "fluency": "Fluency",
+    }
+    costs = [
+        (title, f"{number(trial[f'unsteered_{column}'])} → {steered_figure(trial, column)}")
+        for column, title in titles.items()
+        if column == "perplexity" or pd.notna(trial.get(f"unsteered_{column}"))
+    ]
     if pd.notna(trial.get("degenerate")):
-        costs.append(("Degenerate", f"{percent(trial['degenerate'])}%"))
+        costs.append(("Degenerate texts", f"{percent(trial['degenerate'])}%"))
     return costs
-
-
-def _before_and_after(trial: Row, column: str) -> str:
-    before, after = trial[f"unsteered_{column}"], trial[column]
-    overflowed = pd.isna(after) and trial["not_finite"] > 0
-    return f"{number(before)} → {'not finite' if overflowed else number(after)}"

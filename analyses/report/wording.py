@@ -47,6 +47,13 @@ def estimate(row: Row, column: str, form: Callable[[float], str] = percent) -> s
     return f"{form(row.get(column, np.nan))}\n{interval(row, column, form)}".strip()
 
 
+def steered_figure(trial: Row, column: str) -> str:
+    """A perplexity that only the unsteered model has was lost to an overflow. Fluency also needs a text."""
+    lost = pd.isna(trial[column]) and pd.notna(trial[f"unsteered_{column}"])
+    overflowed = lost and (column.endswith("perplexity") or trial["not_finite"] > 0)
+    return "not finite" if overflowed else number(trial[column])
+
+
 def setting(trial: Row) -> str:
     if pd.isna(trial["layer"]):
         return BLANK

@@ -37,8 +37,7 @@ def test_a_curve_follows_the_trials_in_order(run):
 
 
 def test_the_grid_and_the_trade_off_mark_both_choices(run):
-    search = run.search[run.search["arm"] == run.search["arm"][0]]
-    span, everywhere, trade_off = figures.plot_search(search).axes
+    span, everywhere, trade_off = figures.plot_search(run.search).axes
     marked = [
         {line.get_marker(): line.get_xydata().tolist() for line in ax.lines}
         for ax in (span, everywhere, trade_off)
@@ -49,7 +48,7 @@ def test_the_grid_and_the_trade_off_mark_both_choices(run):
 
 
 def test_a_search_without_margins_shades_by_success(run):
-    search = run.search[run.search["arm"] == run.search["arm"][0]].assign(preference=np.nan)
+    search = run.search.assign(preference=np.nan)
     assert figures.plot_search(search).axes[0].collections[0].get_array()[1, 3] == pytest.approx(
         90 * 2 / 4.16
     )
@@ -100,7 +99,7 @@ def test_a_figure_saves_as_pdf_and_keeps_an_existing_file(run, tmp_path):
 
 def test_a_selection_that_cannot_be_drawn_is_refused(run):
     for draw, cause in [
-        (lambda: figures.plot_search(run.search), "one arm"),
+        (lambda: figures.plot_search(run.search.assign(arm=run.search["layer"])), "one arm"),
         (lambda: figures.plot_curves(run.trials[:1], "layer"), "nothing to plot"),
         (lambda: figures.plot_transfer(run.transfer["guilt"], "sucess"), "Choose from: success"),
         (lambda: figures.plot_projections(pd.DataFrame()), "one trial"),

@@ -1,3 +1,4 @@
+import copy
 import csv
 import io
 import math
@@ -18,6 +19,7 @@ from analyses.report.exports import as_csv, as_latex
 from analyses.report.generations import example_tables
 from analyses.report.methods import method_tables
 from analyses.report.ratings import rating_table
+from analyses.report.side_effects import damage_table
 from analyses.report.verdicts import answers
 from analyses.report.wording import number, percent, points
 from tests.made_up_runs import Run, arm, benchmarks
@@ -25,9 +27,14 @@ from tests.made_up_runs import Run, arm, benchmarks
 BEST = "winograd guilt-patient en mixed"
 
 
-@pytest.fixture
-def run(full_report):
+@pytest.fixture(scope="module")
+def stored(full_report):
     return load_results(full_report.parent)
+
+
+@pytest.fixture
+def run(stored):
+    return copy.deepcopy(stored)
 
 
 def test_each_failure_gives_its_reason(run):
@@ -152,3 +159,10 @@ def test_any_text_keeps_to_its_cell(seed):
     body = as_latex(table).splitlines()[5:-2]
     assert [line.replace(r"\&", "").count("&") for line in body] == [1] * 30
     assert not any("%" in line.replace(r"\%", "") or line.startswith("[") for line in body)
+
+
+def test_damage_tells_an_overflow_from_what_was_not_measured(run):
+    run.trials.loc[0, "unrelated_perplexity"] = np.nan
+    assert next(damage_table(run)).shown.loc[0, "Unrelated text\nperplexity"] == "not finite\n20.00"
+    run.trials = run.trials.drop(columns=run.trials.filter(like="unrelated").columns)
+    assert not next(damage_table(run)).shown.filter(like="Unrelated").size

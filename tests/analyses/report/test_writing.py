@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
-from analyses import write_report
+from analyses import load_results, write_report
 from analyses.report.runs import gather, labelled
 from steering.errors import SteeringError
 from tests.made_up_runs import HOSTILE, small_run
@@ -13,7 +13,7 @@ from tests.made_up_runs import HOSTILE, small_run
 
 @pytest.fixture
 def bare(tmp_path):
-    """A run with next to nothing to draw, which is quick to report on."""
+    """A run with nothing to draw, which is quick to report on."""
     run = small_run(tmp_path / "run")
     run.search, run.vectors = pd.DataFrame(), run.vectors * float("nan")
     return run
@@ -49,8 +49,9 @@ def test_the_command_compares_a_folder_of_runs_without_torch_or_pyplot(tmp_path)
 def test_a_rebuild_is_identical_and_removes_only_its_own_stale_files(tmp_path, bare):
     (bare.folder / "figures").mkdir()
     (bare.folder / "figures" / "mine.svg").write_text("mine")
-    first = write_report(bare.folder).read_bytes()
-    assert write_report(bare.folder).read_bytes() == first
+    stored = load_results(bare.folder)
+    first = write_report(stored).read_bytes()
+    assert write_report(stored).read_bytes() == first
     write_report(bare)
     assert [path.name for path in bare.folder.glob("figures/*")] == ["mine.svg"]
 
