@@ -36,6 +36,11 @@ def role_cosines(vectors: xr.Dataset) -> pd.DataFrame:
     return _by_layer({"cosine": cosine}, dims).dropna(subset="cosine").reset_index(drop=True)
 
 
+def vector_name(labels: dict[str, str]) -> str:
+    shown = ("template " * (dim == "template") + label for dim, label in labels.items() if label != "none")
+    return " / ".join(shown) or "the vector"
+
+
 def plot_diagnostics(table: pd.DataFrame) -> Figure:
     """Rows of `vector_diagnostics`, with a line for each `vector`."""
     known = {name: title for name, title in DIAGNOSTICS.items() if table[name].notna().any()}
@@ -68,6 +73,7 @@ def _norm(direction: xr.DataArray) -> xr.DataArray:
 def _by_layer(columns: dict[str, xr.DataArray], dims: list[str]) -> pd.DataFrame:
     dataset = xr.Dataset({name: column.reset_coords(drop=True) for name, column in columns.items()})
     table = dataset.to_dataframe([*dims, "layer"]).reset_index()
-    names = table[dims].astype(str).itertuples(index=False) if dims else [("vector",)] * len(table)
-    table.insert(0, "vector", [" / ".join(part for part in name if part != "none") for name in names])
+    table.insert(
+        0, "vector", [vector_name({dim: row[dim] for dim in dims}) for row in table.to_dict("records")]
+    )
     return table

@@ -24,7 +24,7 @@ CHOICES: dict[str, tuple[str, Style]] = {
 }
 OVER_BUDGET: Style = {"marker": "x", "ms": 4, "color": "#999999"}
 EARLY: Style = {"marker": "o", "ms": 3.5, "mfc": "none", "mec": "#999999"}
-LATE: Style = {"marker": "o", "ms": 5, "mfc": COLOURS[0], "mec": "white", "mew": 0.6}
+LATE: Style = {"marker": "o", "ms": 5, "mfc": COLOURS[0], "mec": "white", "mew": 0.9}
 
 
 def plot_search(search: pd.DataFrame) -> Figure:
@@ -90,6 +90,7 @@ def _trade_off(ax: Axes, search: pd.DataFrame) -> None:
         ax.plot(x[where], y[where], ls="", **style)
     ax.set_ylim(-6, 106)
     log_if_wide(ax, "x", x)
+    measure = "Success or positive margins (%)" if y[~late].notna().any() else "Success (%)"
     hidden = int((~np.isfinite(x) | ~np.isfinite(y)).sum())
     title = "Trade-off" + f" ({hidden} cells have no figure to show)" * bool(hidden)
-    name_axes(ax, "Perplexity, times unsteered", "Dev success (%)", title)
+    name_axes(ax, "Perplexity, times unsteered", measure, title)

@@ -16,7 +16,7 @@ MEASURES = {
     "onset": "Onset is the share of a successful text that comes before the concept: 0 is at once.",
     "abruptness": "Abruptness is the largest step's share of the move toward the concept: 1 is one jump.",
 }
-TOKENS = "The first token is an attention sink, and is left white. A dot is a space or part of a character."
+TOKENS = "A dot is a space or part of a character. Position 0, an attention sink, has no value."
 
 
 def probe_blocks(run: Results) -> Blocks:
@@ -44,7 +44,7 @@ def probe_blocks(run: Results) -> Blocks:
     if len(run.promoted):
         data = run.promoted.assign(arm=run.promoted["trial"].map(arms)).sort_values("rank", kind="stable")
         listed = data.groupby(["arm", "concept"], sort=False)["token"].agg(
-            lambda own: "  ".join(map(repr, own))
+            lambda own: "  ".join(f"“{token}”" for token in own)
         )
         shown = listed.reset_index().set_axis(["Arm", "Concept", "Tokens, strongest first"], axis=1)
         data = data.sort_index()

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from analyses.figures import plot_diagnostics, plot_role_cosine, role_cosines, vector_diagnostics
-from analyses.figures.diagnostics import DIAGNOSTICS, ROLES
+from analyses.figures.diagnostics import DIAGNOSTICS, ROLES, vector_name
 from analyses.report.blocks import Blocks, Picture, Table, in_batches
 from analyses.report.wording import cells, number
 from analyses.results import Results
@@ -49,7 +49,9 @@ def _pool_concepts(table: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
     for (_, *names), rows in table.groupby([roles, *labels], sort=False):
         count = rows["concept"].nunique()
         if count > MOST_CONCEPTS:
-            name = " / ".join([f"median of {count} concepts", *(name for name in names if name != "none")])
+            name = vector_name(
+                {"concept": f"median of {count} concepts", **dict(zip(labels, names, strict=True))}
+            )
             rows = rows.groupby("layer", as_index=False).median(numeric_only=True).assign(vector=name)
         parts.append(rows)
     return pd.concat(parts, ignore_index=True)

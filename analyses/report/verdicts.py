@@ -52,7 +52,8 @@ def reasons(trial: Row) -> list[str]:
     found = [] if trial["within_budget"] else ["over the perplexity budget"]
     measured = [name for name in RIVALS if pd.notna(trial[f"gain_{name}"])]
     if level := [RIVALS[name] for name in measured if not trial[f"gain_{name}_low"] > 0]:
-        found.append(f"not above {' or '.join(filter(None, [', '.join(level[:-1]), level[-1]]))}")
+        controls = f"{RIVALS['random']} or {RIVALS['shuffled']}"
+        found.append(f"not above {' or '.join(level)}".replace(controls, "either control"))
     if "random" not in measured:
         found.append("not compared with controls")
     return found
@@ -92,13 +93,16 @@ def verdict_table(run: Results) -> Blocks:
         {
             "Arm": lambda t: t["arm"] + "\nother positions" * (t["kind"] == "positions"),
             "Works": lambda t: "yes" if t["works"] else "no",
-            "Setting": setting,
+            "Setting": lambda t: setting(t).replace(", ", "\n", 1),
             "n": lambda t: f"{whole(t['n'])}\n{counted(t['groups'], 'group')}",
-            "Success (%)": lambda t: estimate(t, "success"),
-            **{f"Over {name}": lambda t, name=name: estimate(t, f"gain_{name}", points) for name in RIVALS},
-            "Margin change": lambda t: estimate(t, "margin_change", change),
-            "Wrong way (%)": lambda t: estimate(t, "wrong_way"),
-            "Competence (%)": lambda t: estimate(t, "competence"),
+            "Success\n%": lambda t: estimate(t, "success"),
+            **{
+                f"Gain over\n{name}": lambda t, name=name: estimate(t, f"gain_{name}", points)
+                for name in RIVALS
+            },
+            "Margin\nchange": lambda t: estimate(t, "margin_change", change),
+            "Wrong way\n%": lambda t: estimate(t, "wrong_way"),
+            "Competence\n%": lambda t: estimate(t, "competence"),
         },
     )
     note = "Gains are paired differences, in points. Wrong way is the share of items whose margin fell."

@@ -43,7 +43,7 @@ def test_each_failure_gives_its_reason(run):
         ("No setting works", ["not above the random control"]),
         ("No setting works", ["over the perplexity budget"]),
         ("Works", []),
-        ("No setting works", ["not above unsteered, the random control or the shuffled control"]),
+        ("No setting works", ["not above unsteered or either control"]),
     ]
 
 
