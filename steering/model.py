@@ -150,7 +150,12 @@ class Model:
         layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
         total = sum(call.tokens for call in calls) + 1
         with tqdm(
-            desc=description, total=total, delay=2, leave=False, mininterval=0.5, bar_format=layout
+            desc=description,
+            total=total,
+            delay=0 if self.remote else 2,
+            leave=False,
+            mininterval=0.5,
+            bar_format=layout,
         ) as bar:
 
             def finish(index: int, result: Result) -> tuple[int, Result]:
@@ -164,7 +169,7 @@ class Model:
                     yield finish(index, stored)
                 else:
                     missing.append(index)
-            if missing:
+            if missing or self.remote:  # a remote backend counts the folder's earlier jobs
                 for at, result in self.backend.run(
                     [calls[i] for i in missing], self.folder, bar.set_postfix_str
                 ):
