@@ -62,7 +62,7 @@ def trace_pack(
 
 
 def run_out_empty(model: Any, layer: int) -> None:
-    """Finish a pass with no tokens after `layer`. In NDIF's sandbox, `tracer.stop()` derails the next trace."""
+    """Finish a pass with no tokens after `layer`. In NDIF's sandbox, stopping derails the next trace."""
     block = model.model.layers[layer]
     block.output = nothing = without_tokens(block.output)
     for later in range(layer + 1, len(model.model.layers)):

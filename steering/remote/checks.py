@@ -34,7 +34,7 @@ def check_versions(server: Server) -> str:
     if ours.release[:2] != theirs.release[:2]:
         raise SteeringError(
             f"The NDIF server at {server.host} runs nnsight {theirs}, and this machine has {ours}. Use a "
-            f"server with nnsight {ours.major}.{ours.minor}, or a release of facet-steering made for {theirs}."
+            f"server with nnsight {ours.major}.{ours.minor}, or a facet-steering release made for {theirs}."
         )
     if Version(packages["transformers"]).major < 5:
         raise SteeringError(

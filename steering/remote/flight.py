@@ -65,7 +65,8 @@ class Flight:
             and len(self.flying) < limits.jobs_in_flight
             and time.monotonic() >= self.next_submission
         ):
-            indices, total = [], 0.0
+            indices: list[int] = []
+            total = 0.0
             for index in self.waiting:
                 if indices and total + cost(self.calls[index]) > limits.job_tokens:
                     break
@@ -137,7 +138,7 @@ class Flight:
                 self.limits.pack_tokens[name] = min(self.limits.pack_tokens.get(name, pack), pack)
         else:
             way_out = {
-                "timeout": "It was already a single call: lower `model.backend.call_tokens` or max_new_tokens.",
+                "timeout": "It was already a single call: lower model.backend.call_tokens or max_new_tokens.",
                 "memory": "Its pack cannot shrink further: use shorter texts.",
                 "deployment": "Use a model that `steer doctor --model NAME` reports as running.",
                 "code": "Sending it again would not help: compare versions with `steer doctor --remote`.",
@@ -189,7 +190,7 @@ def _earlier_jobs(ledger: Ledger, keys: Sequence[str]) -> Iterator[Flying]:
 
 
 def _smaller_pack(calls: Sequence[Call], pack_tokens: int) -> int:
-    """Half of what was used, or 0 if nothing is smaller. Generation takes a row for two tokens of the pack."""
+    """Half of what was used, or 0 if nothing is smaller. In generation, two pack tokens make one row."""
     if all(call.steps for call in calls):
         rows = min(pack_tokens // 2, max(len(call.arguments["rows"]) for call in calls))
         return rows // 2 * 2

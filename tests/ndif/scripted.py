@@ -1,4 +1,4 @@
-"""A loopback stand-in for NDIF, for quick tests. It really runs each job, then meets it with a scripted fate."""
+"""A loopback stand-in for NDIF, for quick tests. It runs each job, then gives it a scripted fate."""
 
 import email
 import io

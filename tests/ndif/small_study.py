@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from analyses.studies.running import run_study
+from analyses import run_study
 from steering import Model
 
 STUDY = """

@@ -1,4 +1,4 @@
-"""Against the second server of tests/ndif/run: bfloat16, with a time limit of 12 seconds."""
+"""Against the second server of tests/ndif/run: bfloat16, with a time limit of 30 seconds."""
 
 import numpy as np
 import pytest
@@ -22,5 +22,5 @@ def test_results_record_bfloat16_and_stay_near_float32(remote, local):
 
 @pytest.mark.parametrize("mode", ["trusted"], indirect=True)
 def test_a_job_that_times_out_is_split(remote):
-    assert numbers(remote.run(naps(2, 6.5), "")) == [0, 1]
+    assert numbers(remote.run(naps(2, 16), "")) == [0, 1]
     assert remote.backend.usage["jobs"] == 3
