@@ -9,3 +9,4 @@ from .studies.running import run_study as run_study
 from .studies.spec import load_study as load_study
 from .sweeps import sweep as sweep
 from .transfer import transfer_matrix as transfer_matrix
+from .items import split_items as split_items
