@@ -25,9 +25,10 @@ def method_tables(run: Results) -> Blocks:
     trials = trials[(trials["kind"] == "baseline") | (trials["language"] == trials["test_language"])]
     for (task, language), rows in trials.groupby(["task", "test_language"], sort=False):
         measured = scores["setting"].isin(rows["trial"].astype(str)).any()
-        # With nothing beside the main trials, this would repeat the table of results.
-        if measured or (rows["kind"] != "main").any():
-            yield _table(f"{task}, {language}", rows, scores, task in ("guilt", "polysemy"))
+        built_in = task in ("guilt", "polysemy")
+        # Otherwise this would only repeat the table of results.
+        if measured or (rows["kind"] != "main").any() or (built_in and len(rows) > 1):
+            yield _table(f"{task}, {language}", rows, scores, built_in)
 
 
 def _table(name: str, trials: pd.DataFrame, scores: pd.DataFrame, built_in: bool) -> Table:

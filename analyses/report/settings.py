@@ -30,7 +30,9 @@ def search_blocks(run: Results) -> Blocks:
         },
     )
     yield Table("choices", "Our choice and the paper's", picked, shown, CHOICES, folded=len(picked) > 12)
-    for index, (arm, search) in enumerate(run.search.groupby("arm", sort=False)):
+    main = run.trials[run.trials["kind"] == "main"]
+    unfolded = main.sort_values("works", ascending=False, kind="stable")["arm"].iloc[0]
+    for arm, search in run.search.groupby("arm", sort=False):
         fewest, most = search["n"].min(), search["n"].max()
         note = f"Every cell was scored on {counted(most, 'dev item')}."
         if fewest < most:
@@ -38,7 +40,9 @@ def search_blocks(run: Results) -> Blocks:
                 f"Cells left the race at different n, from {fewest:.0f} to {most:.0f} dev items, "
                 "so those that left early are rougher, and do not compare exactly."
             )
-        yield Picture(f"search {arm}", f"Dev grid and trade-off: {arm}", plot_search(search), note, index > 0)
+        yield Picture(
+            f"search {arm}", f"Dev grid and trade-off: {arm}", plot_search(search), note, arm != unfolded
+        )
 
 
 def curve_blocks(run: Results) -> Blocks:

@@ -67,6 +67,7 @@ def test_every_figure_draws_and_nothing_widens_the_page(visit, full_report, view
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
     assert len(widths) == len(list(full_report.parent.glob("figures/*"))) and all(widths)
     assert page.evaluate("document.documentElement.scrollWidth") == viewport["width"]
+    assert page.locator(".overview").bounding_box()["width"] <= viewport["width"]
     assert not {"nan", "NaN", "None", "nan%"} & set(page.inner_text("main").split())
 
 
