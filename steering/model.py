@@ -17,6 +17,7 @@ from steering.errors import SteeringError
 from steering.generation import generate_items
 from steering.items import Item
 from steering.local import LocalBackend
+from steering.neighbours import load_anyio
 from steering.pairs import Text
 from steering.scoring import score_items
 from steering.steer import Steer
@@ -24,6 +25,8 @@ from steering.tokens import Encoded, as_chat, encode, excerpt
 from steering.vectors import Vector
 
 Prompt = Text | Item
+
+load_anyio()
 
 
 class Model:
