@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -241,7 +242,8 @@ def as_items(prompts: Sequence[Prompt], chat: bool = False) -> list[Item]:
         raise SteeringError("There are no prompts. Give at least one.")
     if isinstance(listed[0], dict):
         listed = [listed]
-    items = [prompt if isinstance(prompt, Item) else Item(prompt) for prompt in listed]
+    # Copied, so that one Item given twice is two items, each with its own samples.
+    items = [replace(prompt) if isinstance(prompt, Item) else Item(prompt) for prompt in listed]
     return [as_chat(item) for item in items] if chat else items
 
 
