@@ -53,6 +53,10 @@ class Model:
             raise SteeringError(
                 "Give a loaded causal language model with its tokenizer, and no other option."
             )
+        elif hasattr(module, "get_base_model"):
+            raise SteeringError(
+                "This is a PEFT wrapper. Give its get_base_model(), which keeps the adapters."
+            )
         else:
             self.name, self.revision = module.name_or_path or "in-memory", checkpoints.loaded_revision(module)
             self.config, self.tokenizer = module.config, tokenizer
