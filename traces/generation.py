@@ -36,6 +36,7 @@ PLAIN_ARGMAX = {
     **dict.fromkeys(["bad_words_ids", "suppress_tokens", "begin_suppress_tokens", "sequence_bias"]),
     **dict.fromkeys(["forced_bos_token_id", "forced_eos_token_id", "exponential_decay_length_penalty"]),
     **dict.fromkeys(["encoder_repetition_penalty", "encoder_no_repeat_ngram_size", "watermarking_config"]),
+    **dict.fromkeys(["prompt_lookup_num_tokens", "assistant_early_exit", "prefill_chunk_size"]),
 }
 
 
