@@ -30,7 +30,7 @@ def generate_items(
 
     An item's samples depend on `seed` and its place among the items, never on the steer or the batch.
     """
-    if max_new_tokens < 1 or temperature < 0 or not 0 < top_p <= 1 or seed < 0:
+    if max_new_tokens < 1 or not temperature >= 0 or not 0 < top_p <= 1 or seed < 0:
         raise SteeringError(
             "Use max_new_tokens of 1 or more, top_p in (0, 1], and no negative temperature or seed."
         )

@@ -12,7 +12,7 @@ import xarray as xr
 
 from steering.errors import SteeringError
 from steering.tokens import POSITIONS
-from steering.vectors import Vector, one_vector
+from steering.vectors import DRAWS, Vector, one_vector
 
 if TYPE_CHECKING:
     from steering.model import Model, Prompt
@@ -64,6 +64,8 @@ class Steer:
             raise SteeringError(
                 f"{self.vector.name} has no {kind} control. It has: {', '.join(self.controls)}."
             )
+        if draw not in range(DRAWS):
+            raise SteeringError(f"There is no draw {draw}. Controls have draws 0 to {DRAWS - 1}.")
         other = copy.copy(self)
         other._control = kind, draw
         return other

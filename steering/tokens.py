@@ -45,6 +45,8 @@ def encode(tokenizer: Any, item: Item, *, content_only: bool = False, trim: bool
     if isinstance(item.prompt, str):
         text = item.preamble + item.prompt
         contents = [(len(item.preamble), len(text))]
+    elif not isinstance(item.prompt, Sequence):
+        raise SteeringError(f"{excerpt(item.prompt)} is neither text nor a list of messages. Give text.")
     else:
         system = [{"role": "system", "content": item.preamble}] if item.preamble else []
         text, contents = _render(tokenizer, [*system, *item.prompt], content_only)
