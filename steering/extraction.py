@@ -72,6 +72,9 @@ def extract_many(
     if not chosen or chosen[0] < 0 or chosen[-1] >= model.n_layers:
         raise SteeringError(f"{model.name} has layers 0 to {model.n_layers - 1}, not {chosen}.")
 
+    if len({frozenset(labels.items()) for labels, _ in sets}) < len(sets):
+        raise SteeringError("Two sets of pairs have the same labels. Join them, or label them apart.")
+
     tallies = [_Tally(_sides(model, pairs, read, chat), seed, "pca" in aggregators) for _, pairs in sets]
     planned = [(tally, part) for tally in tallies for part in tally.parts(model.backend.call_tokens)]
     for index, result in model.run([tally.call(part, chosen) for tally, part in planned], "Extracting"):
