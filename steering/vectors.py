@@ -98,6 +98,10 @@ def one_vector(vectors: xr.Dataset | xr.DataArray) -> Vector:
     if "layer" not in vectors.dims:
         vectors = vectors.expand_dims("layer")
 
+    if "aggregator" in vectors.coords and "aggregated_by" in vectors.coords:
+        # Merging repeats a vector that lacks this dim under every aggregator's name.
+        vectors = vectors.where(vectors["aggregated_by"] == vectors["aggregator"])
+
     dims = label_dims(vectors)
     present = vectors["direction"].notnull().any(["layer", "hidden"]).transpose(*dims).to_numpy()
     found = np.argwhere(present)
