@@ -33,10 +33,20 @@ def hooks(steer: Steer, model: Model, prompts: Sequence[Prompt] | None) -> Itera
 
     module = model.nnsight._module
     with ExitStack() as handles:
+        if marks is not None:
+            handles.enter_context(module.model.register_forward_pre_hook(_check_padding, with_kwargs=True))
         for edit in steer.edits():
             block = module.model.layers[edit[0]]
             handles.enter_context(block.register_forward_hook(partial(hook, edit), with_kwargs=True))
         yield module
+
+
+def _check_padding(decoder: Any, args: Any, kwargs: dict[str, Any]) -> None:
+    mask = kwargs.get("attention_mask")
+    if isinstance(mask, torch.Tensor) and mask.ndim == 2 and not mask[:, -1].all():
+        raise SteeringError(
+            'A steer finds its positions in a batch padded on the left. Use padding_side="left".'
+        )
 
 
 def _marks(steer: Steer, model: Model, prompts: Sequence[Prompt] | None) -> tuple[torch.Tensor | None, bool]:

@@ -92,6 +92,8 @@ def edit_trace(
     """Inside a user's own trace: apply one steer to the current step."""
     for edit in edits:
         block = model.model.layers[edit[0]]
+        if marks is not None and not step and block.output.shape[1] < marks.shape[1]:
+            raise ValueError("This pass is shorter than the prompts. When generating, call edit(lm, step).")
         block.output = edit_batch(
             block.output, edit, marks, onward, 0 if marks is None else marks.shape[1] + step
         )
