@@ -42,7 +42,8 @@ def build_vectors(
 def check_format(path: object, version: object) -> None:
     if str(version) not in map(str, range(1, FORMAT_VERSION + 1)):
         raise SteeringError(
-            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade facet-steering."
+            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade facet-steering."
         )
 
 
