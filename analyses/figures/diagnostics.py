@@ -60,7 +60,8 @@ def _plot(table: pd.DataFrame, titles: dict[str, str]) -> Figure:
         lines = [
             ax.plot(rows["layer"], rows[column], **line_style(i))[0] for i, (_, rows) in enumerate(groups)
         ]
-        ax.set_ylim(min(0, table[column].min()) * 1.05, None if "norm" in column else 1.05)
+        ax.update_datalim([(table["layer"].min(), end) for end in ((0,) if "norm" in column else (0, 1))])
+        ax.autoscale_view()
         name_axes(ax, "Layer", title)
     add_legend(figure, [(line, name) for line, (name, _) in zip(lines, groups, strict=True)])
     return figure

@@ -19,10 +19,10 @@ CHOICES: dict[str, tuple[str, Style]] = {
     "chosen": ("our choice", {"marker": "*", "ms": 11, "mfc": COLOURS[1], "mec": "white", "mew": 0.6}),
     "paper_choice": (
         "the paper's rule: highest success",
-        {"marker": "s", "ms": 12, "mfc": "none", "mec": "black", "mew": 1.2},
+        {"marker": "s", "ms": 12, "mfc": "none", "mec": COLOURS[4], "mew": 1.6},
     ),
 }
-OVER_BUDGET: Style = {"marker": "x", "ms": 4, "color": "#999999"}
+OVER_BUDGET: Style = {"marker": "x", "ms": 5.5, "color": "#999999"}
 EARLY: Style = {"marker": "o", "ms": 3.5, "mfc": "none", "mec": "#999999"}
 LATE: Style = {"marker": "o", "ms": 5, "mfc": COLOURS[0], "mec": "white", "mew": 0.9}
 
@@ -63,7 +63,7 @@ def _heat_map(ax: Axes, cells: pd.DataFrame, layers: list[float], strengths: lis
     step = -(-len(layers) // 10)
     ax.set_xticks(range(0, len(layers), step), [f"{layer:g}" for layer in layers[::step]])
     ax.set_yticks(range(len(strengths)), [f"{strength:g}" for strength in strengths])
-    marks = [(~cells["within_budget"].astype(bool), OVER_BUDGET), (cells["success"].notna(), LATE)]
+    marks = [(cells["success"].notna(), LATE), (~cells["within_budget"].astype(bool), OVER_BUDGET)]
     for where, style in [
         *marks,
         *((cells[name].astype(bool), style) for name, (_, style) in CHOICES.items()),

@@ -22,9 +22,9 @@ from analyses.results import Results
 
 DAMAGE = (
     "Small figures are the unsteered model's, or 95% intervals. Unrelated text has the vector on at every "
-    "token, whatever the setting's positions. Fluency is the unsteered model's perplexity on the generated "
-    "text: loops lower it, so read it with repetition. Perplexities compare only within a language."
+    "token, whatever the setting's positions. Perplexities compare only within a language."
 )
+FLUENCY = " Fluency is the unsteered model's perplexity on the generated text. Loops lower it."
 SPECIFICITY = (
     "The same settings on sentences whose verbs carry no guilt. A vector that is specific to guilt "
     "moves these less than it moves the guilty ones."
@@ -57,7 +57,7 @@ def damage_table(run: Results) -> Blocks:
     ]
     others = ("nats_change", "unrelated_nats_change", "drift", "degenerate", "not_finite")
     data = columns_of(trials, "trial", "arm", "test_template", "n", *paired, *others)
-    yield Table("damage", "Damage", data, shown, DAMAGE)
+    yield Table("damage", "Damage", data, shown, DAMAGE + FLUENCY * ("Fluency" in shown))
 
 
 def specificity_table(run: Results) -> Blocks:

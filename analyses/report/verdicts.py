@@ -49,7 +49,7 @@ def reasons(trial: Row) -> list[str]:
         return []
     if not trial["n"]:
         return ["no item was judged"]
-    found = [] if trial["within_budget"] else ["over the perplexity budget"]
+    found = [] if trial["within_budget"] else ["over the perplexity budget on dev"]
     measured = [name for name in RIVALS if pd.notna(trial[f"gain_{name}"])]
     if level := [RIVALS[name] for name in measured if not trial[f"gain_{name}_low"] > 0]:
         controls = f"{RIVALS['random']} or {RIVALS['shuffled']}"
