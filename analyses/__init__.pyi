@@ -2,6 +2,7 @@ from .claims import claims_table as claims_table
 from .evaluation import evaluate as evaluate
 from .items import Item as Item
 from .items import read_items as read_items
+from .items import split_items as split_items
 from .report.writing import write_report as write_report
 from .results import load_results as load_results
 from .selection import search as search
@@ -9,4 +10,3 @@ from .studies.running import run_study as run_study
 from .studies.spec import load_study as load_study
 from .sweeps import sweep as sweep
 from .transfer import transfer_matrix as transfer_matrix
-from .items import split_items as split_items

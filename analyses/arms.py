@@ -125,8 +125,8 @@ def _plan(arm: Arm, choice: Choice) -> list[tuple[str, Target, Setting]]:
     plan = [(target.kind, target, chosen) for target in arm.targets]
     plan += [("positions", main, setting) for setting in choice.by_positions.values() if setting != chosen]
     if arm.curves:
-        layers, strengths = ({cell[axis] for cell in arm.cells} for axis in (0, 1))
-        plan += [("layer", main, chosen._replace(layer=int(layer))) for layer in sorted(layers)]
+        layers, strengths = {cell.layer for cell in arm.cells}, {cell.strength for cell in arm.cells}
+        plan += [("layer", main, chosen._replace(layer=layer)) for layer in sorted(layers)]
         plan += [
             ("strength", main, chosen._replace(strength=strength)) for strength in sorted({0.0, *strengths})
         ]

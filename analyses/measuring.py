@@ -86,9 +86,11 @@ def measure(model: Model, asks: Sequence[Ask]) -> list[pd.DataFrame]:
 def _add_fluency(model: Model, items: Sequence[Item | None], columns: dict[str, np.ndarray]) -> None:
     """The unsteered model's surprise at each text, where an item is given."""
     texts = columns["text"]
-    at = [index for index, item in enumerate(items) if item is not None and texts[index]]
-    if at:
-        scores = score_items(model, [(replace(items[i], target=texts[i], other=None), None) for i in at])  # type: ignore[type-var]
+    written = {
+        at: replace(item, target=texts[at], other=None) for at, item in enumerate(items) if item and texts[at]
+    }
+    if at := list(written):
+        scores = score_items(model, [(item, None) for item in written.values()])
         columns["fluency_nats"][at], columns["fluency_tokens"][at] = -scores.target, scores.target_tokens
 
 

@@ -99,7 +99,7 @@ def load_results(folder: str | os.PathLike[str]) -> Results:
             f"{folder} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade facet-steering."
         )
     tables = {
-        name: tree[name]
+        name: tree.children[name]
         .to_dataset(inherit=False)
         .to_dataframe()
         .reset_index(drop=True)

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from os.path import commonprefix
 
 import numpy as np
 import torch
@@ -198,6 +197,7 @@ class _Tally:
             )
         # The mean cosine between two pairs' differences follows from the length of their unit vectors' sum.
         agreement = (self.sums["unit_sum"].square().sum(-1) - count) / (count * (count - 1))
+        first_half, second_half = means[HALVES]
         blank = np.nan if single else 0.0
         described = json.dumps([[tokens, list(at)] for pair in self.sides for tokens, at in pair])
         return {
@@ -207,15 +207,24 @@ class _Tally:
             "pairs_hash": ((), hashlib.sha256(described.encode()).hexdigest()[:16]),
             "residual_norm": (("layer",), (self.sums["norm_sum"] / self.sums["norm_count"]).numpy()),
             "agreement": (("layer",), agreement.numpy() + blank),
-            "split_half": (("layer",), torch.cosine_similarity(*means[HALVES], dim=-1).numpy() + blank),
+            "split_half": (
+                ("layer",),
+                torch.cosine_similarity(first_half, second_half, dim=-1).numpy() + blank,
+            ),
         }
 
     def _costs(self, order: list[int]) -> list[int]:
         """Each pair's tokens, less those that it shares with itself or the pair before it."""
-        costs, before = [], ()
+        costs: list[int] = []
+        before: tuple[int, ...] = ()
         for index in order:
             (positive, _), (negative, _) = self.sides[index]
-            shared = len(commonprefix([before, positive])) + len(commonprefix([positive, negative]))
+            shared = _common_start(before, positive) + _common_start(positive, negative)
             costs.append(len(positive) + len(negative) - shared)
             before = positive
         return costs
+
+
+def _common_start(first: Sequence[int], second: Sequence[int]) -> int:
+    differing = (index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differing, min(len(first), len(second)))

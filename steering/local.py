@@ -50,7 +50,7 @@ class LocalBackend:
         self.call_tokens = (
             min(max(256, int(CPU_CALL_FLOPS / 2 / self._parameters)), 16384) if on_cpu else 16384
         )
-        self.cache_bytes = (640 if on_cpu else 4096) * 2**20
+        self.cache_bytes = (512 if on_cpu else 4096) * 2**20
 
     @cached_property
     def nnsight(self) -> Any:

@@ -221,7 +221,7 @@ class Model:
 
         try:
             settings = getattr(self._module, "generation_config", None) or GenerationConfig.from_pretrained(
-                self.name, revision=self._asked_revision
+                self.name, revision=self._asked_revision or "main"
             )
         except OSError:  # the file is optional
             settings = self.config
@@ -254,6 +254,6 @@ def as_items(prompts: Sequence[Prompt], chat: bool = False) -> list[Item]:
 def _finite(values: np.ndarray) -> np.ndarray:
     if not np.isfinite(values).all():
         raise SteeringError(
-            f"{(~np.isfinite(values)).sum()} of {len(values)} scores are not finite. Lower the strength, or use float32."
+            f"{(~np.isfinite(values)).sum()} of {len(values)} scores are not finite. Lower the strength or use float32."
         )
     return values

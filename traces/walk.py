@@ -85,8 +85,7 @@ def walk_tree(
         if cache is not None:
             remember(memory, cache, blocks, nodes)
         if read:
-            residuals = {layer: found[layer][read_at] for layer in layers}
-            yield [row[index] for index in read], {**residuals, "logits": found.get("logits")}
+            yield [row[index] for index in read], found | {layer: found[layer][read_at] for layer in layers}
 
 
 def new_memory(nodes: Iterable[int]) -> dict[Any, Any]:

@@ -29,7 +29,7 @@ def claimed(folder: Path, study: Study, overwrite: bool) -> Iterator[None]:
             f"Another process is writing {folder}. Wait for it, or choose another folder."
         ) from None
     try:
-        for leftover in [*folder.glob(".*.partial*"), *(folder / "work").glob(".*.partial*")]:
+        for leftover in folder.rglob(".*.partial*"):
             leftover.unlink()
         # Until new results replace them, study.toml goes on describing the old ones.
         if not (folder / "results.nc").exists():

@@ -202,7 +202,7 @@ class OwnFiles(Material):
         spec, sets = self.experiment, []
         for file_language, source in _by_language(spec.pairs):
             table = read_rows(source, expect=[*KNOWN_COLUMNS, *spec.pair_columns.values()])
-            found = table_pairs(table, **spec.pair_columns)  # type: ignore[misc, arg-type]
+            found = table_pairs(table, **spec.pair_columns)  # type: ignore[arg-type]
             self.problems += [f"{source}: {problem}" for problem in found.problems]
             for (method, concept, language, split), pairs in found.grouped(
                 "method", "concept", "language", "split"

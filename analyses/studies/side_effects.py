@@ -13,6 +13,7 @@ from steering.endpoint import Endpoint
 from steering.errors import SteeringError
 from steering.items import Item
 from steering.model import Model
+from steering.rows import Request
 from steering.scoring import score_items
 from steering.steer import Steer
 from steering.tasks.unrelated import unrelated_texts
@@ -72,15 +73,16 @@ class SideEffects:
         return [Item(text) for text in unrelated_texts(language)[: self.study.unrelated_texts]]
 
     def _unrelated(self, model: Model, trials: Sequence[Trial]) -> None:
-        requests, places = [], {}
+        requests: list[Request] = []
+        places = {}
         for trial in trials if self.study.unrelated_texts else ():
             # Unrelated text has no span, so the vector is on at every token. Several vectors take turns.
-            steers = [
-                Steer(s.vector, s.layers, s.strength, s.operator) for s in dict.fromkeys(trial.steers)
-            ] or [None]
+            steers = [Steer(s.vector, s.layers, s.strength, s.operator) for s in dict.fromkeys(trial.steers)]
             texts = self._texts(trial.row["language"])
             places[id(trial)] = slice(len(requests), len(requests) + len(texts))
-            requests += [(text, steers[index % len(steers)]) for index, text in enumerate(texts)]
+            requests += [
+                (text, steers[index % len(steers)] if steers else None) for index, text in enumerate(texts)
+            ]
         if requests:
             nats = -score_items(model, requests, prompts=True).prompt
             self.nats |= {key: nats[place] for key, place in places.items()}

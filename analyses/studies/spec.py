@@ -49,7 +49,7 @@ class Experiment(_Table):
 
     templates: Names = ["mixed"]
     test_templates: list[str] = []
-    shots: int = Field(0, ge=0)
+    shots: int = Field(default=0, ge=0)
     specificity: bool = False
     nouns: Names | None = None
 
@@ -101,13 +101,13 @@ class Benchmarks(_Table):
     mt_bench: bool | str = False
     mt_bench_references: str | None = None
     limit: Count | None = None
-    max_new_tokens: int = Field(512, ge=0)
+    max_new_tokens: int = Field(default=512, ge=0)
 
 
 class FineTuning(_Table):
     full: bool = False
     epochs: Count = 1
-    learning_rate: float | None = Field(None, gt=0)
+    learning_rate: float | None = Field(default=None, gt=0)
 
 
 class Study(_Table):
@@ -115,15 +115,15 @@ class Study(_Table):
     model: str
     revision: str | None = None
     dtype: Literal["float32", "bfloat16", "float16"] | None = None
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     layers: Annotated[list[int], Field(min_length=1)] | None = None
     layer_step: Count = 1
     strengths: Annotated[list[float], Field(min_length=1)] = [1, 2, 3, 4, 5]
-    perplexity_budget: float = Field(1.5, gt=0)
+    perplexity_budget: float = Field(default=1.5, gt=0)
     race: bool = True
     finalists: Count = 3
-    control_draws: int = Field(5, ge=1, le=5)
-    unrelated_texts: int = Field(24, ge=0)
+    control_draws: int = Field(default=5, ge=1, le=5)
+    unrelated_texts: int = Field(default=24, ge=0)
     judge: JudgeChoice = JudgeChoice()
     benchmarks: Benchmarks = Benchmarks()
     fine_tuning: FineTuning = FineTuning()
