@@ -157,7 +157,7 @@ def main():
     sample = pd.read_json(arguments.sample, lines=True, dtype=False)
     sample["verdict"] = decide(similarities(judge, sample), judge.floor, judge.margin)
     show("Continuations", pd.concat([sample, sample.assign(language="all")]), ["source", "language"])
-    print(pd.crosstab([sample.source, sample.label], sample.verdict))
+    print(pd.crosstab([sample.source, sample.language, sample.label], sample.verdict))
     show_degeneracy(arguments.data)
 
 

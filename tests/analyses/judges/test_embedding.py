@@ -25,7 +25,8 @@ def judge():
 
 @pytest.fixture(scope="module")
 def sample():
-    return pd.read_json(judge_accuracy.FIXTURES / "continuations.jsonl", lines=True)
+    rows = pd.read_json(judge_accuracy.FIXTURES / "continuations.jsonl", lines=True)
+    return rows[rows.source == "model-written"]
 
 
 def items_of(sample):
@@ -42,7 +43,7 @@ def test_making_the_judge_loads_no_model():
 
 @pytest.mark.parametrize("language", ["en", "fr", "zh", "ja"])
 def test_it_agrees_with_the_sample_in_each_language(judge, sample, language):
-    rows = sample[(sample.language == language) & (sample.source == "model-written")]
+    rows = sample[sample.language == language]
     assert (rows.label == judge(rows.text.tolist(), items_of(rows))).mean() >= 0.9
 
 
