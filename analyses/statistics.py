@@ -22,7 +22,7 @@ class Estimate(NamedTuple):
 
 
 def mean(values: Sequence[float] | Any, groups: Sequence[Any] | Any) -> Estimate:
-    """The mean, with an expanded percentile bootstrap over groups. One group has no interval."""
+    """The mean, with the wider of a bootstrap and a sign-flip interval over groups. One group has none."""
     table = pd.DataFrame({"value": np.asarray(values, dtype=float), "group": np.asarray(groups)}).dropna()
     if table.empty:
         return Estimate(np.nan, np.nan, np.nan, 0)
@@ -34,7 +34,8 @@ def mean(values: Sequence[float] | Any, groups: Sequence[Any] | Any) -> Estimate
     # Plain percentiles are too narrow for few groups, so widen the tails as Student's t would.
     tail = stats.norm.cdf(np.sqrt(size / (size - 1)) * stats.t.ppf(0.025, size - 1))
     low, high = np.quantile(sums[draws].sum(1) / counts[draws].sum(1), [tail, 1 - tail])
-    return Estimate(value, float(low), float(high), len(table))
+    flipped_low, flipped_high = _sign_flip_interval(sums, counts)
+    return Estimate(value, float(min(low, flipped_low)), float(max(high, flipped_high)), len(table))
 
 
 def rate(values: Sequence[float] | Any, groups: Sequence[Any] | Any) -> Estimate:
@@ -78,6 +79,22 @@ def pooled_perplexity(nats: Any, tokens: Any) -> float:
     with np.errstate(over="ignore"):
         total = np.asarray(tokens, dtype=float).sum()
         return float(np.exp(np.asarray(nats, dtype=float).sum() / total)) if total else np.nan
+
+
+def _sign_flip_interval(sums: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
+    """The means that flipping the groups' signs cannot reject, which are quantiles of the subsets' means.
+
+    Unlike the bootstrap, this stays honest where a few groups differ a little and the rest not at all.
+    """
+    size = len(sums)
+    if 2**size <= RESAMPLES:
+        subsets = np.arange(2**size)[:, None] >> np.arange(size) & 1
+    else:
+        subsets = np.random.default_rng(0).integers(2, size=(RESAMPLES, size))
+    filled = subsets[subsets.any(1)]
+    means = np.sort(filled @ sums / (filled @ counts))
+    outside = max(int(0.025 * len(subsets)) - 1, 0)
+    return means[outside], means[-1 - outside]
 
 
 def _count_groups(values: Any, groups: Any) -> int:

@@ -167,12 +167,13 @@ def _outcomes(trials: Sequence[Trial]) -> pd.DataFrame:
 
 
 def _facts(model: Model, folder: Path, notes: list[str]) -> dict[str, Any]:
+    shown = Path(folder.name) if folder.is_absolute() else folder  # reports travel to other people
     command = [
         "steer",
         "run",
-        str(folder / "study.toml"),
+        str(shown / "study.toml"),
         "-o",
-        str(folder),
+        str(shown),
         *(["--remote"] if model.remote else []),
     ]
     return {

@@ -12,7 +12,7 @@ from steering.vectors import LABELS, OPTIONAL_LABELS, build_vectors, check_forma
 
 
 def import_vectors(path: Path) -> xr.Dataset:
-    """The file's vector, with no revision and no shuffled control.
+    """The file's vector, with no shuffled control, and a revision only if we wrote the file.
 
     repeng, EasySteer and llama.cpp all mean the output of zero-based block N by `direction.N`, as we do.
     """
@@ -23,7 +23,9 @@ def import_vectors(path: Path) -> xr.Dataset:
     labels = {"concept": path.stem, "method": "imported", "language": "unknown"}
     labels |= {name: notes[name] for name in (*LABELS, *OPTIONAL_LABELS) if name in notes}
     values = {"direction": (("layer", "hidden"), np.stack(list(directions.values())))}
-    return build_vectors([(labels, values)], list(directions), notes.get("model_hint", "unknown"), "")
+    return build_vectors(
+        [(labels, values)], list(directions), notes.get("model_hint", "unknown"), notes.get("revision", "")
+    )
 
 
 def _by_layer(path: Path, arrays: Arrays) -> dict[int, np.ndarray]:

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, permutation_test
 
 from analyses.statistics import gain, mean, pooled_perplexity, rate
 
@@ -43,3 +43,12 @@ def test_intervals_cover_the_truth_for_dependent_items():
 def test_perplexity_pools_tokens_and_keeps_an_overflow():
     assert pooled_perplexity([2.0, 10.0], [1, 5]) == pytest.approx(np.exp(2))
     assert np.isnan(pooled_perplexity([2.0, np.nan], [1, 5]))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_gain_excludes_zero_only_where_an_exact_sign_flip_test_agrees(seed):
+    rng = np.random.default_rng(seed)
+    differences = rng.choice([-1 / 3, 0, 1 / 3, 2 / 3], size=rng.integers(6, 10), p=[0.05, 0.25, 0.5, 0.2])
+    exact = permutation_test([differences], np.mean, permutation_type="samples", alternative="greater")
+    estimate = gain(differences, np.zeros(len(differences)), range(len(differences)))
+    assert estimate.low <= 0 or exact.pvalue <= 0.025

@@ -56,7 +56,7 @@ def test_an_exported_steer_comes_back_with_its_labels_and_effect(tiny_model, tin
     assert loaded["direction"].dims == ("concept", "method", "language", "template", "layer", "hidden")
     again = Steer(loaded, [1, 2])
     assert again.vector.labels == steer.vector.labels
-    assert (again.vector.revision, again.controls) == ("", ("random",))
+    assert (again.vector.revision, again.controls) == (tiny_model.revision, ("random",))
     scores = [tiny_model.score(["He walked"], [" to"], each)[0] for each in (steer, again, None)]
     assert scores[0] == pytest.approx(scores[1], rel=1e-5) != scores[2]
     save_vectors(loaded, tmp_path / "v.nc")
