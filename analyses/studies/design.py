@@ -2,18 +2,46 @@
 
 from collections.abc import Sequence
 from itertools import product
+from pathlib import Path
 
 import xarray as xr
 
 from analyses.arms import Arm, Target
+from analyses.judges import Judge
 from analyses.selection import grid
 from analyses.settings import Setting, known_layers, vectors_for
-from analyses.studies.material import SENSES, Material, Origin
+from analyses.studies.material import SENSES, Guilt, Material, Origin, Polysemy
+from analyses.studies.own_files import OwnFiles
 from analyses.studies.spec import Study
 from steering.errors import SteeringError
 from steering.extraction import extract_many
 from steering.model import Model
 from steering.vectors import one_vector, select
+
+
+def checked_materials(study: Study, model: Model, judge: Judge) -> list[Material]:
+    """Each experiment's material, after whatever can fail on the inputs alone. No weights load."""
+    kinds: dict[str, type[Material]] = {"guilt": Guilt, "polysemy": Polysemy}
+    materials = [kinds.get(spec.task, OwnFiles)(spec, model, judge, study.seed) for spec in study.experiments]
+    for material in materials:
+        _check(study, model, material)
+    return materials
+
+
+def resolved(study: Study, model: Model, materials: Sequence[Material]) -> Study:
+    """The study with what its defaults came to, so that it means the same on another day or machine."""
+    study = study.model_copy(deep=True)
+    if all(material.vectors is None for material in materials):
+        study.layers = study_layers(study, range(model.n_layers))
+    if not model.remote and not Path(model.name).is_dir():
+        study.revision = model.revision
+    for spec, material in zip(study.experiments, materials, strict=True):
+        spec.methods = list(dict.fromkeys(origin.method for origin in material.origins))
+        if isinstance(material, Guilt | Polysemy):
+            spec.languages = material.languages
+        if isinstance(material, Polysemy):
+            spec.nouns = material.nouns
+    return study
 
 
 def study_layers(study: Study, layers: Sequence[int]) -> list[int]:
@@ -55,19 +83,15 @@ def targets_of(material: Material, origin: Origin) -> list[Target]:
     ]
 
 
-def check_design(study: Study, model: Model, materials: Sequence[Material]) -> None:
-    """Whatever can fail on the inputs alone, before any weights load."""
-    for material in materials:
-        cells_of(study, material, range(model.n_layers), "add")
-        beds = {id(t.bed): t.bed for origin in material.origins for t in targets_of(material, origin)}
-        beds |= {
-            id(bed): bed for o in material.origins for bed in [material.testbed(o._replace(method=""), "dev")]
-        }
-        for bed in beds.values():
-            for item in bed.items:
-                encoded = model.encode(item, extra=bed.max_new_tokens if bed.judge else 1)
-                for positions in material.experiment.positions:
-                    encoded.steered(positions, 0)
+def _check(study: Study, model: Model, material: Material) -> None:
+    cells_of(study, material, range(model.n_layers), "add")
+    beds = [target.bed for origin in material.origins for target in targets_of(material, origin)]
+    beds += [material.testbed(origin._replace(method=""), "dev") for origin in material.origins]
+    for bed in {id(bed): bed for bed in beds}.values():
+        for item in bed.items:
+            encoded = model.encode(item, extra=bed.max_new_tokens if bed.judge else 1)
+            for positions in material.experiment.positions:
+                encoded.steered(positions, 0)
 
 
 def extract_vectors(study: Study, model: Model, materials: Sequence[Material]) -> list[xr.Dataset]:

@@ -4,18 +4,15 @@ from typing import Any
 
 from analyses.judges import EmbeddingJudge
 from analyses.selection import round_sizes
-from analyses.studies.design import cells_of, check_design, targets_of
-from analyses.studies.material import Material, material_for
+from analyses.studies.design import cells_of, checked_materials, targets_of
+from analyses.studies.material import Material
 from analyses.studies.spec import Study
 from steering.model import Model
 
 
 def plan_study(study: Study, model: Model) -> list[dict[str, Any]]:
     """For each experiment, about how many pairs it reads and texts it scores and generates. Loads no weights."""
-    materials = [
-        material_for(experiment, model, EmbeddingJudge(), study.seed) for experiment in study.experiments
-    ]
-    check_design(study, model, materials)
+    materials = checked_materials(study, model, EmbeddingJudge())
     return [_plan(study, model, material) for material in materials]
 
 

@@ -16,9 +16,9 @@ from analyses.report.writing import write_report
 from analyses.results import Results, save_results
 from analyses.selection import Rule
 from analyses.studies.baselines import baseline_trials
-from analyses.studies.design import arms_of, check_design, extract_vectors, merged
+from analyses.studies.design import arms_of, extract_vectors, merged
 from analyses.studies.folder import claimed, write_study
-from analyses.studies.material import Material, material_for
+from analyses.studies.material import Material
 from analyses.studies.probing import add_probes
 from analyses.studies.side_effects import SideEffects
 from analyses.studies.spec import Study, load_study
@@ -53,7 +53,6 @@ def run_study(
         material_for(experiment, model, chosen_judge, study.seed) for experiment in study.experiments
     ]
     notes = [problem for material in materials for problem in material.problems]
-    check_design(study, model, materials)
     side_effects = SideEffects(study, endpoint, notes)
     if model.remote and any("fine-tuning" in experiment.baselines for experiment in study.experiments):
         notes.append("Fine-tuning was not run: it needs gradients, which NDIF does not give.")

@@ -10,7 +10,7 @@ PHRASES: dict[Failure, tuple[str, ...]] = {
     "code": ("modulenotfounderror", "no module named"),  # whose text asks, in vain, to send it again
     "memory": ("out of memory", "memoryerror", "allocate memory"),
     "timeout": ("exceeded the execution timeout",),
-    "passing": ("evicted", "preempted", "try again later"),
+    "passing": ("evicted", "preempted", "try again later", "waiting for the runner socket"),
 }
 
 

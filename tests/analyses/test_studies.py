@@ -253,3 +253,13 @@ def test_help_loads_no_heavy_library_and_a_failure_is_one_line():
     ]
     failed = subprocess.run(command, capture_output=True, text=True)
     assert (failed.returncode, failed.stderr.count("\n")) == (1, 1)
+
+
+def test_items_that_no_vector_fits_are_counted_in_the_notes(tmp_path, tiny_folder, quickly):
+    study = load_study(write_inputs(tmp_path, tiny_folder))
+    study.experiments = [study.experiments[1].model_copy(update={"baselines": [], "probes": False})]
+    rows = [f"{name} ran, river, money,{'fr' if name == 'Al' else 'en'}\n" for name in NAMES]
+    (tmp_path / "items.csv").write_text("prompt,target,other,language\n" + "".join(rows))
+    results = run_study(study, tmp_path / "run")
+    assert any(note.startswith("1 of 8 items were not used") for note in results.facts["notes"])
+    assert load_study(tmp_path / "run" / "study.toml").layers == [0, 1, 2]
