@@ -16,7 +16,7 @@ from analyses.report.writing import write_report
 from analyses.results import Results, save_results
 from analyses.selection import Rule
 from analyses.studies.baselines import baseline_trials
-from analyses.studies.design import arms_of, extract_vectors, merged
+from analyses.studies.design import arms_of, checked_materials, extract_vectors, merged, resolved
 from analyses.studies.folder import claimed, write_study
 from analyses.studies.material import Material
 from analyses.studies.probing import add_probes
@@ -49,9 +49,8 @@ def run_study(
     folder = Path(folder)
     study, model = open_study(study, model, remote, reduced)
     endpoint, chosen_judge = _judges(study, judge)
-    materials = [
-        material_for(experiment, model, chosen_judge, study.seed) for experiment in study.experiments
-    ]
+    materials = checked_materials(study, model, chosen_judge)
+    study = resolved(study, model, materials)
     notes = [problem for material in materials for problem in material.problems]
     side_effects = SideEffects(study, endpoint, notes)
     if model.remote and any("fine-tuning" in experiment.baselines for experiment in study.experiments):

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 import nnsight.modeling.transformers  # noqa: F401
-import transformers.models.llama.modeling_llama  # noqa: F401
+import transformers.models.llama.modeling_llama
 import transformers.pipelines  # noqa: F401
 
 from analyses import run_study
