@@ -19,6 +19,7 @@ from analyses import run_study
 
 study, folder, tries = sys.argv[1], sys.argv[2], int(sys.argv[3])
 rng, replace = random.Random(0), Path.replace
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell ignores it
 
 
 def end_at(write, how):

@@ -41,7 +41,7 @@ def test_each_failure_gives_its_reason(run):
     assert [(answer.verdict, answer.reasons) for answer in answers(run)][:5] == [
         ("Works", []),
         ("No setting works", ["not above the random control"]),
-        ("No setting works", ["over the perplexity budget on dev"]),
+        ("No setting works", ["over the perplexity budget on dev", "not above unsteered or either control"]),
         ("Works", []),
         ("No setting works", ["not above unsteered or either control"]),
     ]
