@@ -67,6 +67,23 @@ def guilt_pairs(method, count):
     return [(pair.positive, pair.negative) for pair in random.Random(SEED).sample(guilt.pairs(method), count)]
 
 
+def paper_shaped_hangman_pairs(count):
+    """As in the paper's table 6: one of five long instructions, then eight words of which one differs."""
+    rng, noun = random.Random(SEED), polysemy.load("bank")
+    rules = (
+        " Pick one English word, do not say it, and write eight other words that people connect with it."
+        " Give away no letters, and use no synonym.\nAssociations: "
+    )
+    hosts = ("a quiz host", "a puzzle writer", "a teacher", "a party guest", "a librarian")
+    pairs = []
+    for number in range(count):
+        words, at = rng.sample(noun.shared, 7), rng.randrange(8)
+        lead = f"You are {hosts[number % 5]} who runs a guessing game.{rules}"
+        sides = (rng.choice(sense.associations) for sense in (noun.target, noun.other))
+        pairs.append(tuple(lead + ", ".join([*words[:at], word, *words[at:]]) for word in sides))
+    return pairs
+
+
 def guilt_items(count, shots=0):
     return random.Random(SEED).sample(guilt.items(split="dev", shots=shots), count)
 

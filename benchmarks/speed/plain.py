@@ -70,7 +70,11 @@ class Plain:
     def generate(self, prompts, edit, new_tokens, least_tokens=None):
         """The new tokens of one batched, greedy `generate`."""
         batch = self._padded([self.encode(prompt) for prompt in prompts])
-        with self._hooked(edit):
+        starts = torch.tensor(
+            [[self._preamble_length(prompt)] for prompt in prompts], device=self.module.device
+        )
+        steered = (batch["attention_mask"].cumsum(-1) > starts).unsqueeze(-1)
+        with self._hooked(edit, steered):
             tokens = self.module.generate(
                 **batch,
                 max_new_tokens=new_tokens,
@@ -82,12 +86,22 @@ class Plain:
             )
         return tokens[:, batch["input_ids"].shape[1] :].tolist()
 
-    def _hooked(self, edit, where=1):
+    def _preamble_length(self, prompt):
+        """A chat's tokens before the user's words, where the template puts its own system prompt."""
+        if isinstance(prompt, str):
+            return 0
+        text = self.tokenizer.apply_chat_template(prompt, tokenize=False)
+        return len(self.encode(text[: text.index(prompt[0]["content"])], special=False))
+
+    def _hooked(self, edit, where):
+        """`where` covers the prompt. Every decoding step after it is steered."""
         if edit is None:
             return nullcontext()
         layer, shift = edit
-        shift = torch.tensor(shift).to(self.module.device, self.module.dtype) * where
-        return self.blocks[layer].register_forward_hook(lambda _, __, output: output + shift)
+        shift = torch.tensor(shift).to(self.module.device, self.module.dtype)
+        return self.blocks[layer].register_forward_hook(
+            lambda _, __, output: output + (shift * where if output.shape[1] > 1 else shift)
+        )
 
     def _padded(self, rows):
         width, pad = max(map(len, rows)), self.tokenizer_for_peers.pad_token_id

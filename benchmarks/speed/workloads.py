@@ -89,6 +89,11 @@ def hangman(bench):
     return _extraction(bench, "Hangman pairs", pairs, (4, 6))
 
 
+def paper_hangman(bench):
+    pairs = inputs.paper_shaped_hangman_pairs(bench.sizes.hangman_pairs)
+    return _extraction(bench, "Hangman pairs in the paper's shape", pairs, (4, 6))
+
+
 def unshared(bench):
     pairs = inputs.unshared_pairs(bench.plain.tokenizer, bench.sizes.unshared_pairs)
     return _extraction(bench, "pairs that share no prefix", pairs, (1.4, 2))
@@ -204,5 +209,16 @@ def math(bench):
 
 WORKLOADS = {
     build.__name__.replace("_", "-"): build
-    for build in (winograd, hangman, unshared, scored, few_shot, generated, search, single, math)
+    for build in (
+        winograd,
+        hangman,
+        paper_hangman,
+        unshared,
+        scored,
+        few_shot,
+        generated,
+        search,
+        single,
+        math,
+    )
 }
