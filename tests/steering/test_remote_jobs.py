@@ -5,8 +5,11 @@ import random
 import numpy as np
 import pytest
 import torch
+from typer.testing import CliRunner
 
 import traces
+from analyses import load_results
+from analyses.cli import app
 from steering import Model, Steer, extract
 from steering.calls import Call
 from steering.errors import SteeringError
@@ -186,3 +189,18 @@ def test_a_damaged_record_of_jobs_names_the_way_out(server, tiny_folder, tmp_pat
     (tmp_path / "jobs.json").write_text("[{")
     with pytest.raises(SteeringError, match=r"jobs\.json is damaged"):
         list(Model(tiny_folder, remote=server.url).backend.run(naps(1, 0), tmp_path, len))
+
+
+def test_steer_run_remote_records_its_jobs_and_no_key(server, tiny_folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("NDIF_HOST", server.url)
+    (tmp_path / "s.toml").write_text(
+        "model = 'named below'\nstrengths = [1]\ncontrol_draws = 1\nunrelated_texts = 2\n[[experiments]]\n"
+        "task = 'guilt'\nmethods = ['hangman']\nbaselines = ['fine-tuning']\n"
+        "max_pairs = 2\nmax_dev = 2\nmax_test = 2\nmax_new_tokens = 2\n"
+    )
+    command = ["run", tmp_path / "s.toml", "--model", tiny_folder, "--remote", "-o", tmp_path / "run"]
+    assert CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False).exit_code == 0
+    facts = load_results(tmp_path / "run").facts
+    assert (facts["remote"], facts["usage"]["jobs"]) == (True, len(server.jobs))
+    assert facts["notes"][0].startswith("Fine-tuning was not run")
+    assert not any(KEY.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
