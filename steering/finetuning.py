@@ -16,9 +16,9 @@ from tqdm.auto import tqdm
 from steering.calls import store_result, stored_result
 from steering.errors import SteeringError
 from steering.items import Item
-from steering.local import LocalBackend, _out_of_memory
+from steering.local import LocalBackend, out_of_memory
 from steering.model import Model
-from steering.scoring import _tokenize
+from steering.scoring import tokenize_item
 
 RECIPE_VERSION = 1
 """Raise this when training would give other weights for the same arguments."""
@@ -64,7 +64,7 @@ def fine_tuned(
                 if path:
                     store_result(path, {name: weight.detach().cpu() for name, weight in weights.items()})
     except (RuntimeError, MemoryError) as error:
-        if not _out_of_memory(error):
+        if not out_of_memory(error):
             raise
         raise SteeringError(
             f"Fine-tuning {model.name} ran out of memory. Lower batch_size{', or use LoRA' if full else ''}."
@@ -83,7 +83,7 @@ def _examples(model: Model, texts: Sequence[tuple[str, str]]) -> list[Example]:
     for text in texts:
         if not (isinstance(text, tuple | list) and len(text) == 2 and isinstance(text[1], str)):
             raise SteeringError("A training text is not a (prompt, continuation) pair. Give each as one.")
-        prompt, [continuation] = _tokenize(model, Item(*text), continuations=True)
+        prompt, [continuation] = tokenize_item(model, Item(*text), continuations=True)
         examples.append((prompt.tokens, continuation))
     if not examples:
         raise SteeringError("There are no training texts. Give at least one (prompt, continuation).")

@@ -84,7 +84,7 @@ class LocalBackend:
                         model, {"pack_tokens": pack_tokens, "new_cache": DynamicCache}, **call.arguments
                     )
             except (RuntimeError, MemoryError) as error:
-                if not _out_of_memory(error):
+                if not out_of_memory(error):
                     raise
             pack_tokens //= 2
         raise SteeringError(
@@ -117,7 +117,7 @@ def _checked_device(device: str | torch.device | None) -> str:
     return str(device)
 
 
-def _out_of_memory(error: Exception) -> bool:
+def out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError) or any(
         text in str(error) for text in ("out of memory", "allocate memory")
     )

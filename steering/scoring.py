@@ -36,7 +36,7 @@ def score_items(
     """Score each item's `continuations` (target and other) and, with `prompts`, its prompt, in one pass."""
     check_steers(model, requests)
     encoded = {id(item): item for item, _ in requests}
-    tokenized = {key: _tokenize(model, item, continuations) for key, item in encoded.items()}
+    tokenized = {key: tokenize_item(model, item, continuations) for key, item in encoded.items()}
     wanted = [
         [Row(prompt, ending, effective(steer)) for ending in endings]
         for item, steer in requests
@@ -61,7 +61,7 @@ def score_items(
     )
 
 
-def _tokenize(model: "Model", item: Item, continuations: bool) -> tuple[Encoded, list[tuple[int, ...]]]:
+def tokenize_item(model: "Model", item: Item, continuations: bool) -> tuple[Encoded, list[tuple[int, ...]]]:
     if not continuations or item.target is None:
         return model.encode(item, content_only=not continuations, trim=True), [()]
     prompt, endings = model.encode(item, trim=True), []

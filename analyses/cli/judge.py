@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from analyses.cli.options import Overwrite
 from steering.atomic import refuse_overwrite, write_text
 from steering.errors import SteeringError
 from steering.items import Item
@@ -35,7 +36,7 @@ def judge(
         typer.Option("--judge-model", help="The model at --judge-url, or else an embedding model."),
     ] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of an Excel workbook.")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Judge whether each text shows the target, the other, or neither, and compare with your labels."""
     from analyses.judges import VERDICTS, NameJudge

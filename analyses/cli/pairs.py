@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from analyses.cli import sources
+from analyses.cli.options import Overwrite
 from analyses.cli.output import counted, json_line, say
 from steering.atomic import refuse_overwrite, write_text
 from steering.errors import SteeringError
@@ -21,7 +22,7 @@ SIDES = ("positive", "negative")
 def pairs(
     source: sources.Source,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A .jsonl file to write.")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")] = False,
+    overwrite: Overwrite = False,
     items: Annotated[
         bool,
         typer.Option(

@@ -62,10 +62,7 @@ def targets_of(material: Material, origin: Origin) -> list[Target]:
     spec = material.experiment
 
     def target(kind: str, where: Origin, guilty: bool = True) -> Target:
-        # Testbeds do not depend on the method, so all methods share one.
-        return Target(
-            kind, where.language, where.template, material.testbed(where._replace(method=""), "test", guilty)
-        )
+        return Target(kind, where.language, where.template, material.testbed(where, "test", guilty))
 
     return [
         target("main", origin),
@@ -86,7 +83,7 @@ def targets_of(material: Material, origin: Origin) -> list[Target]:
 def _check(study: Study, model: Model, material: Material) -> None:
     cells_of(study, material, range(model.n_layers), "add")
     beds = [target.bed for origin in material.origins for target in targets_of(material, origin)]
-    beds += [material.testbed(origin._replace(method=""), "dev") for origin in material.origins]
+    beds += [material.testbed(origin, "dev") for origin in material.origins]
     for bed in {id(bed): bed for bed in beds}.values():
         for item in bed.items:
             encoded = model.encode(item, extra=bed.max_new_tokens if bed.judge else 1)
@@ -144,7 +141,7 @@ def arms_of(study: Study, material: Material, vectors: xr.Dataset) -> list[Arm]:
             labels["aggregator"] = next(
                 (n for n in own["aggregated_by"].values.flat if isinstance(n, str)), aggregator
             )
-        dev, targets = material.testbed(origin._replace(method=""), "dev"), targets_of(material, origin)
+        dev, targets = material.testbed(origin, "dev"), targets_of(material, origin)
         chosen = (
             vectors_for(own, [*dev.items, *targets[0].bed.items])
             if origin.concept == SENSES

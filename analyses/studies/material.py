@@ -42,8 +42,12 @@ class Material:
         self.experiment, self.model, self.judge, self.seed = experiment, model, judge, seed
         self.languages = experiment.languages or ["en"]
         self.problems: list[str] = []
-        self.testbed = cache(self._testbed)
+        self._cached_testbed = cache(self._testbed)
         self._load()
+
+    def testbed(self, origin: Origin, split: str, guilty: bool = True) -> Testbed:
+        """Items do not depend on the method, so all methods share one testbed."""
+        return self._cached_testbed(origin._replace(method=""), split, guilty)
 
     def _load(self) -> None:
         raise NotImplementedError

@@ -22,7 +22,7 @@ def _plan(study: Study, model: Model, material: Material) -> dict[str, Any]:
     variants, modes = len(spec.aggregators) * len(spec.operators), len(spec.positions)
     scored = generated = 0
     for origin in material.origins:
-        dev = material.testbed(origin._replace(method=""), "dev")
+        dev = material.testbed(origin, "dev")
         sizes = round_sizes(len(dev.items), study.race)
         raced = sum(
             (size - done) * min(len(cells), max(len(cells) >> number, modes * (study.finalists + 1)))
