@@ -1,6 +1,5 @@
 """Labelled rows that are not paired, made into pairs whose mean is the difference of the class means."""
 
-import math
 import random
 import unicodedata
 from collections.abc import Hashable
@@ -14,7 +13,6 @@ from steering.readers.texts import PROMPTS, read_prompt, read_text, whole_text
 TEXTS = ("text", "statement", "sentence", "completion", "response", "answer", "messages", "conversations")
 KEPT_APART = ("concept", "method", "language", "split")
 """Rows are paired only with rows that agree in these columns."""
-MAX_REPEATED_PAIRS = 2_000
 
 
 def class_pairs(
@@ -93,22 +91,14 @@ def _matched(name: str, positives: list[Row], negatives: list[Row], balance: boo
     sizes = f"{len(positives):,} positive and {len(negatives):,} negative rows"
     if not positives or not negatives:
         raise SteeringError(f"{name} has {sizes}. Add the missing class, or delete these rows.")
-    if balance:
-        size = min(len(positives), len(negatives))
-        positives, negatives = _sample(name, positives, size), _sample(name, negatives, size)
-    # Going round both classes until they end together uses every row of a class equally often.
-    count = math.lcm(len(positives), len(negatives))
-    if count > max(MAX_REPEATED_PAIRS, len(positives), len(negatives)):
+    # Using a row twice would pass for more evidence: the halves of `split_half` would share it.
+    if len(positives) != len(negatives) and not balance:
         raise SteeringError(
-            f"{name} has {sizes}. Weighing each class's rows equally would take {count:,} pairs, over "
-            f"the limit of {MAX_REPEATED_PAIRS:,}. Pass --balance (balance=True) to sample the larger class."
+            f"{name} has {sizes}, and each row needs a partner. Pass --balance (balance=True) to sample the "
+            "larger class down. For a study, save the result with `steer pairs --balance -o`."
         )
-    if len(positives) != len(negatives):
-        log.warning(
-            f"{name}: repeated {sizes} to make {count:,} pairs, whose mean is the difference of the class "
-            "means. --balance samples the larger class down instead."
-        )
-    return [(positives[index % len(positives)], negatives[index % len(negatives)]) for index in range(count)]
+    size = min(len(positives), len(negatives))
+    return list(zip(_sample(name, positives, size), _sample(name, negatives, size), strict=True))
 
 
 def _sample(name: str, rows: list[Row], size: int) -> list[Row]:

@@ -1,7 +1,6 @@
 import csv
 import json
 import random
-from statistics import fmean
 
 import pytest
 
@@ -119,14 +118,14 @@ def labelled(**classes):
     return [{"text": str(text), "label": label} for label, texts in classes.items() for text in texts]
 
 
-@pytest.mark.parametrize("seed", range(15))
-def test_labelled_rows_give_the_difference_of_the_class_means(seed):
-    draw = random.Random(seed)
-    up, down = ([draw.random() for _ in range(draw.randint(1, 30))] for _ in range(2))
-    records = labelled(up=up, down=down)
-    draw.shuffle(records)
-    differences = [float(pair.positive) - float(pair.negative) for pair in read_pairs(records, positive="up")]
-    assert fmean(differences) == pytest.approx(fmean(up) - fmean(down), abs=1e-12)
+@pytest.mark.parametrize(("ups", "downs"), [(7, 7), (19, 21), (30, 4)])
+def test_no_labelled_row_is_in_two_pairs(ups, downs):
+    records = labelled(up=range(ups), down=range(-downs, 0))
+    random.Random(0).shuffle(records)
+    pairs = read_pairs(records, positive="up", balance=ups != downs)
+    positives, negatives = {int(pair.positive) for pair in pairs}, {int(pair.negative) for pair in pairs}
+    assert len(pairs) == len(positives) == len(negatives) == min(ups, downs)
+    assert max(negatives) < 0 <= min(positives)
 
 
 @pytest.mark.parametrize(
@@ -136,7 +135,7 @@ def test_labelled_rows_give_the_difference_of_the_class_means(seed):
         ({"up": "a", "down": "b"}, {"positive": "top"}, "no row labelled top"),
         ({"up": "a", "down": "b", "level": "c"}, {"positive": "up"}, "Say which is negative"),
         ({"up": "ab"}, {"positive": "up"}, "two different labels"),
-        ({"up": range(100), "down": range(101)}, {"positive": "up"}, "10,100 pairs.*--balance"),
+        ({"up": "ab", "down": "c"}, {"positive": "up"}, "2 positive and 1 negative.*--balance"),
     ],
 )
 def test_classes_are_never_guessed_or_cut(classes, options, message):
@@ -164,7 +163,7 @@ def test_labelled_rows_pair_within_their_language():
     [
         ("user_files/sentiment_zh.csv", {}, 40, "positive"),
         ("user_files/bipo_hallucination.csv", {}, 40, "matching"),
-        ("user_files/repe_facts_true_false.csv", {"positive": "1"}, 19 * 21, "statement"),
+        ("user_files/repe_facts_true_false.csv", {"positive": "1", "balance": True}, 19, "statement"),
         (
             "user_files/llsd_rigid_divergent.jsonl",
             {"positive": "rigid_prompt", "negative": "divergent_prompt"},
