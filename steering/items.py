@@ -1,8 +1,9 @@
 """Items: the prompts that a steer is tested on."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from steering.pairs import Text
+from steering.pairs import Pair, Text
 
 
 @dataclass(frozen=True)
@@ -31,3 +32,8 @@ class Item:
     """What generated text shows when steering succeeds."""
     other_description: str | None = None
     """What generated text shows when it does not."""
+
+
+def as_record(value: Pair | Item) -> dict[str, Any]:
+    """A pair or an item as a row of a file, without its empty fields."""
+    return {name: field for name, field in vars(value).items() if field not in (None, "")}

@@ -10,12 +10,12 @@ from steering.drafting import styles
 from steering.drafting.checks import copies, mentions, require, words
 from steering.drafting.collect import Collection
 from steering.drafting.replies import Fields
-from steering.drafting.review import Draft, Record, Reviewer, as_record, provenance, review
+from steering.drafting.review import Draft, Record, Reviewer, provenance, review
 from steering.drafting.store import Store
 from steering.drafting.styles import CAST, Concept, Style, without_full_stop
 from steering.endpoint import Endpoint
 from steering.errors import SteeringError
-from steering.items import Item
+from steering.items import Item, as_record
 from steering.pairs import Pair
 from steering.readers.texts import separator
 from steering.tasks import contrasts

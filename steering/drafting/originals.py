@@ -1,6 +1,7 @@
 """A file of pairs or items as the rows to translate."""
 
-from steering.drafting.review import Record, as_record
+from steering.drafting.review import Record
+from steering.items import as_record
 from steering.readers import items as item_reader
 from steering.readers import pairs as pair_reader
 from steering.readers.pairset import label_columns, read_labels

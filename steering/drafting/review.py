@@ -50,8 +50,3 @@ def review(
 
 def provenance(model: str, reviewed: bool) -> Record:
     return {"provenance": f"model-written by {model}; {'kept in review' if reviewed else 'not reviewed'}"}
-
-
-def as_record(value: object) -> Record:
-    """A pair or an item as a row of a file, without its empty fields."""
-    return {name: field for name, field in vars(value).items() if field not in (None, "")}

@@ -60,11 +60,7 @@ def _fit(text: str, separator: str, expect: Collection[str]) -> tuple[int, int]:
 
 
 def _is_padded(top: list[list[str]], expect: Collection[str]) -> bool:
-    """Whether the header and the rows are all typed as `a, b`. Under a plain header, spaces are text."""
+    """Whether the header is typed as `a, b`. Under a plain header, spaces are text."""
     start, _ = find_header(top, expect)
-    rows = [cells for cells in top[start:] if len(cells) > 1]
-    if not rows or not all(cell.startswith(" ") for cell in rows[0][1:]):
-        return False
-    # Until the padding is known, quoted text splits at its own separators, so such rows tell nothing.
-    plain = [cells for cells in rows if len(cells) == len(rows[0])]
-    return all(cell.startswith(" ") for cells in plain for cell in cells[1:] if cell)
+    names = top[start][1:] if top else []
+    return any(names) and all(name.startswith(" ") for name in names if name)

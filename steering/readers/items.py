@@ -14,10 +14,12 @@ from steering.readers.tables import Source, read_rows
 from steering.readers.texts import (
     ANSWERS,
     PROMPTS,
+    after_prompt,
     answer_columns,
     read_prompt,
     read_span,
     read_text,
+    repeat_prompt,
     separator,
     whole_text,
 )
@@ -78,18 +80,27 @@ def item_columns(table: Table, named: Mapping[str, str]) -> dict[str, str]:
 def table_items(table: Table, columns: dict[str, str]) -> list[Item]:
     # Columns called target and other are continuations, exact to the space. Any others are answers.
     exact = columns.get("target") == table.find("target") and columns.get("other") == table.find("other")
-    items = [_item(row, columns, exact) for row in table]
+    whole = (
+        not exact
+        and "target" in columns
+        and repeat_prompt(table, columns["prompt"], columns["target"], columns["other"])
+    )
+    items = [_item(row, columns, exact, whole) for row in table]
     _warn(table, items)
     return items
 
 
-def _item(row: Row, columns: dict[str, str], exact: bool) -> Item:
+def _item(row: Row, columns: dict[str, str], exact: bool, whole: bool) -> Item:
     prompt = read_prompt(row, columns["prompt"], columns.get("system"))
     target = other = None
-    if any(_is_filled(row, columns.get(side)) for side in ("target", "other")):
-        whole, target = _answer(row, prompt, columns["target"], exact)
+    if whole:
+        target, other = (after_prompt(row, columns["prompt"], columns[side]) for side in ("target", "other"))
+        if not isinstance(prompt, str):  # The chat template opens the reply.
+            target, other = target.lstrip(), other.lstrip()
+    elif any(_is_filled(row, columns.get(side)) for side in ("target", "other")):
+        asked, target = _answer(row, prompt, columns["target"], exact)
         prompt, other = _answer(row, prompt, columns["other"], exact)
-        if whole != prompt:
+        if asked != prompt:
             raise row.error("the two conversations differ before their last message. Make them agree.")
     span = read_span(row, columns.get("span"), prompt)
     labels = read_labels(

@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from steering.errors import SteeringError
-from steering.pairs import Pair, Text
+from steering.pairs import Pair
 from steering.readers.classes import TEXTS, class_pairs
 from steering.readers.pairset import LABELS, LabelledPair, PairSet, label_columns, pair_problems, read_labels
 from steering.readers.rows import Row, Table, listed, log
@@ -14,14 +14,18 @@ from steering.readers.tables import Source, collect, read_lines, read_rows
 from steering.readers.texts import (
     ANSWERS,
     PROMPTS,
+    after_prompt,
     answer_columns,
+    open_with,
     read_prompt,
     read_span,
     read_text,
+    repeat_prompt,
     whole_text,
 )
 
 KNOWN_COLUMNS = (*chain(*ANSWERS), *PROMPTS, *TEXTS, "label")
+SIDES = ("positive", "negative")
 
 
 def read_pairs(
@@ -53,8 +57,13 @@ def read_pairs(
     found = table_pairs(
         table, positive=positive, negative=negative, prompt=prompt, label=label, text=text, balance=balance
     )
+    table.report_unused(found.columns.values())
     for problem in found.problems:
         log.warning(f"{table.name}: {problem}")
+    # The commands make a vector for each label, but a list of pairs has lost them.
+    for name in ("concept", "method", "language"):
+        if len(values := found.labels(name)) > 1:
+            log.warning(f"{table.name}: one vector would mix the {name}s {listed(values)}. Keep one's rows.")
     return found.pairs
 
 
@@ -104,7 +113,7 @@ def table_pairs(
         )
     else:
         found = _column_pairs(table, _columns(table, positive, negative, prompt))
-    splits = sorted({row.labels["split"] for row in found.rows if "split" in row.labels})
+    splits = found.labels("split")
     mixed = [f"Several splits are mixed: {listed(splits)}. Choose one with --split."] * (len(splits) > 1)
     return replace(found, unused=table.unused(found.columns.values()), problems=found.problems + mixed)
 
@@ -153,34 +162,24 @@ def _advice(table: Table) -> str:
 
 def _column_pairs(table: Table, columns: dict[str, str]) -> PairSet:
     labels = label_columns(table, LABELS, columns)
-    # One answer may open with its prompt by chance. Only where all do are they whole texts already.
-    whole = "prompt" in columns and all(_repeats_prompt(row, columns) for row in table)
+    whole = "prompt" in columns and repeat_prompt(table, columns["prompt"], *(columns[s] for s in SIDES))
     rows = [LabelledPair(_pair(row, columns, whole), row.number, read_labels(row, labels)) for row in table]
     return PairSet(rows, columns | labels, problems=pair_problems(rows))
-
-
-def _repeats_prompt(row: Row, columns: dict[str, str]) -> bool:
-    prompt = row.get(columns["prompt"])
-    return isinstance(prompt, str) and _open_with(
-        prompt, row.get(columns["positive"]), row.get(columns["negative"])
-    )
-
-
-def _open_with(lead: str, *texts: Text) -> bool:
-    return all(isinstance(text, str) and text.startswith(lead) for text in texts)
 
 
 def _pair(row: Row, columns: dict[str, str], whole: bool) -> Pair:
     positive, negative = read_text(row, columns["positive"]), read_text(row, columns["negative"])
     lead = row.optional_text(columns.get("lead"))
-    if whole:
+    if whole and row.optional_text(columns.get("system")) is None:
         lead = row.text(columns["prompt"])
     elif "prompt" in columns:
+        if whole:
+            positive, negative = (after_prompt(row, columns["prompt"], columns[s]).lstrip() for s in SIDES)
         prompt = read_prompt(row, columns["prompt"], columns.get("system"))
         positive, negative = whole_text(row, prompt, positive), whole_text(row, prompt, negative)
         lead = prompt if isinstance(prompt, str) and isinstance(positive, str) else None
     if isinstance(positive, str) != isinstance(negative, str):
         raise row.error("one side is text and the other is chat messages. Give both the same form.")
-    if lead is not None and not _open_with(lead, positive, negative):
+    if lead is not None and not open_with(lead, positive, negative):
         raise row.error("the two sides do not both open with the lead. Correct it, or name it with --prompt.")
     return Pair(positive, negative, read_span(row, columns.get("span"), positive, negative), lead)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
+from steering.items import as_record
 from steering.pairs import Pair, Text
 from steering.readers.rows import Row, Table, listed, rows_named
 
@@ -31,6 +32,10 @@ class PairSet:
     def pairs(self) -> list[Pair]:
         return [row.pair for row in self.rows]
 
+    def labels(self, name: str) -> list[str]:
+        """The values that the rows have for one label."""
+        return sorted({row.labels[name] for row in self.rows if name in row.labels})
+
     def grouped(self, *labels: str) -> dict[tuple[str | None, ...], list[Pair]]:
         """The pairs under each combination of `labels`, with None for a label that a row lacks."""
         groups: dict[tuple[str | None, ...], list[Pair]] = {}
@@ -40,10 +45,7 @@ class PairSet:
 
     def records(self) -> list[dict[str, Text]]:
         """Rows that read back as the same pairs and labels."""
-        return [
-            {key: value for key, value in vars(row.pair).items() if value is not None} | row.labels
-            for row in self.rows
-        ]
+        return [as_record(row.pair) | row.labels for row in self.rows]
 
 
 def label_columns(table: Table, labels: tuple[str, ...], taken: dict[str, str]) -> dict[str, str]:

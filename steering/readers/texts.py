@@ -40,6 +40,26 @@ def answer_columns(table: Table) -> tuple[str, str] | None:
     return found[0] if found else None
 
 
+def repeat_prompt(table: Table, prompt: str, *answers: str) -> bool:
+    """Whether the answers are whole texts. One may open with its prompt by chance, so all of them must."""
+    return all(
+        isinstance(opening := row.get(prompt), str) and open_with(opening, *map(row.get, answers))
+        for row in table
+    )
+
+
+def open_with(lead: str, *texts: Text) -> bool:
+    return all(isinstance(text, str) and text.startswith(lead) for text in texts)
+
+
+def after_prompt(row: Row, prompt: str, column: str) -> str:
+    """What a whole text adds to its prompt."""
+    answer = row.text(column).removeprefix(row.text(prompt))
+    if is_empty(answer):
+        raise row.error(f"{column} adds nothing to the prompt. Complete it, or delete the row.")
+    return answer
+
+
 def read_text(row: Row, column: str) -> Text:
     """A cell's text, or its chat messages in the role/content or from/value form."""
     value = row.get(column)

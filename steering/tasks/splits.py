@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
 
 from steering.errors import SteeringError
-from steering.items import Item
+from steering.items import as_record
 from steering.pairs import Pair
 from steering.tasks import contrasts, guilt, polysemy
 from steering.tasks.material import check_choice
@@ -82,13 +82,13 @@ def _guilt_rows(
         for concept in guilt.concepts(method):
             if kind == "items":
                 items = guilt.items(concept=concept, language=language, template=name, split=split, seed=seed)
-                yield from (_columns(item) | {"template": name} for item in items)
+                yield from (as_record(item) | {"template": name} for item in items)
             else:
                 pairs = guilt.pairs(
                     method, concept=concept, language=language, template=name, split=split, seed=seed
                 )
                 labels = {"concept": concept, "method": method, "language": language, "template": name}
-                yield from (_columns(pair) | labels for pair in pairs)
+                yield from (as_record(pair) | labels for pair in pairs)
 
 
 def _polysemy_rows(
@@ -98,16 +98,12 @@ def _polysemy_rows(
         labels = {"concept": name, "method": method, "language": language, "noun": name}
         if kind == "items":
             for item in polysemy.items(name, language=language, split=split):
-                yield _columns(item) | {"noun": name}
+                yield as_record(item) | {"noun": name}
         elif split == "train":
             for pair in polysemy.pairs(method, name, language=language, seed=seed):
-                yield _columns(pair) | labels
+                yield as_record(pair) | labels
         else:
             for item in polysemy.items(name, language=language, split=split):
                 pair = Pair(f"{item.prompt}{item.target}", f"{item.prompt}{item.other}")
                 # No method built these, so a vector from them must not pass for one of the four.
-                yield _columns(pair) | labels | {"method": "continuation"}
-
-
-def _columns(record: Pair | Item) -> Row:
-    return {name: value for name, value in vars(record).items() if value}
+                yield as_record(pair) | labels | {"method": "continuation"}

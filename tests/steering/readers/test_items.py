@@ -29,6 +29,15 @@ def test_any_column_can_be_named_and_the_rest_are_reported(caplog):
     assert caplog.messages == ["The data: columns not read: spam."]
 
 
+def test_a_prompt_is_not_doubled_where_every_answer_repeats_it():
+    whole = {"prompt": "Ready?", "chosen": "Ready? Yes", "rejected": "Ready? No"}
+    assert read_items([whole]) == [Item("Ready?", " Yes", " No")]
+    system = {"role": "system", "content": "Be brief."}
+    assert read_items([whole | {"system": "Be brief."}]) == [Item([system, ASKED], "Yes", "No")]
+    with pytest.raises(SteeringError, match="row 1: rejected adds nothing"):
+        read_items([whole | {"rejected": "Ready?"}])
+
+
 def test_a_conversation_is_parted_from_its_answers():
     yes, no = ({"role": "assistant", "content": answer} for answer in ("Yes", "No"))
     records = [

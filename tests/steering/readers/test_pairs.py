@@ -58,8 +58,10 @@ def test_conversations_end_in_the_assistants_answer(record):
     assert read_pairs([record]) == [Pair([ASKED, YES], [ASKED, NO])]
 
 
-def test_a_system_column_opens_the_conversation():
-    [pair] = read_pairs([{"system": "Be brief.", "question": "Ready?", "chosen": "Yes", "rejected": "No"}])
+@pytest.mark.parametrize("opening", ["", "Ready? "])
+def test_a_system_column_opens_the_conversation(opening):
+    answers = {"chosen": f"{opening}Yes", "rejected": f"{opening}No"}
+    [pair] = read_pairs([{"system": "Be brief.", "question": "Ready?", **answers}])
     assert pair.positive == [turn("system", "Be brief."), ASKED, YES]
 
 
@@ -102,6 +104,14 @@ def test_a_split_column_is_chosen_from_or_warned_of(caplog):
     assert "mixed" not in caplog.text
     read_pairs(records)
     assert "Several splits are mixed: test, train" in caplog.text
+
+
+def test_a_misspelt_column_and_mixed_concepts_are_warned_of(caplog):
+    read_pairs(
+        [{"promt": "A", "positive": name, "negative": "x", "concept": name} for name in ("joy", "past")]
+    )
+    assert "columns not read: promt" in caplog.text
+    assert "mix the concepts joy, past" in caplog.text
 
 
 def test_two_files_pair_up_line_by_line(saved):

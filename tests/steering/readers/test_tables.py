@@ -81,6 +81,8 @@ def test_skipped_rows_are_named(saved, caplog):
 
 def test_spaces_are_padding_only_under_a_padded_header(saved):
     assert read_pairs(saved('positive, negative\na, "b, c"\n')) == [Pair("a", "b, c")]
+    mixed = 'positive, negative\n"a, b"," c"\nd, e\nf,g\n'
+    assert read_pairs(saved(mixed)) == [Pair("a, b", " c"), Pair("d", "e"), Pair("f", "g")]
     assert read_pairs(saved("positive,negative\na, b\n")) == [Pair("a", " b")]
 
 
