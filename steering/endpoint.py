@@ -57,7 +57,7 @@ class Endpoint:
     def __repr__(self) -> str:
         return f"Endpoint({self.url!r}, {self.model!r})"
 
-    def complete(self, messages: Text, *, temperature: float = 0, max_tokens: int | None = None) -> str:
+    def complete(self, messages: Text, *, temperature: float = 0) -> str:
         """The whole reply to a message list, or to one user message. Anything less raises `EndpointError`."""
         import openai
 
@@ -68,7 +68,6 @@ class Endpoint:
                 model=self.model,
                 messages=cast(Any, messages),
                 temperature=temperature,
-                max_tokens=openai.omit if max_tokens is None else max_tokens,
                 extra_headers=self._headers,
             )
         except (openai.OpenAIError, ValueError) as error:
@@ -76,9 +75,7 @@ class Endpoint:
             raise self._explain(error) from None
         return self._reply_in(response)
 
-    def complete_many(
-        self, prompts: Sequence[Text], *, temperature: float = 0, max_tokens: int | None = None
-    ) -> list[str | None]:
+    def complete_many(self, prompts: Sequence[Text]) -> list[str | None]:
         """One reply a prompt, in order, `workers` at a time. A failure is None, and its cause is logged.
 
         The first prompt goes alone, and raises `UnusableEndpointError` if the URL, model or key is wrong.
@@ -86,7 +83,7 @@ class Endpoint:
 
         def attempt(prompt: Text) -> str | EndpointError:
             try:
-                return self.complete(prompt, temperature=temperature, max_tokens=max_tokens)
+                return self.complete(prompt)
             except EndpointError as error:
                 return error
 
@@ -109,7 +106,9 @@ class Endpoint:
         except (AttributeError, LookupError, TypeError):
             raise self._not_a_completion() from None
         if finish_reason == "length":
-            raise EndpointError(f"{self.model}'s reply was cut off. Allow it more tokens, or ask for less.")
+            raise EndpointError(
+                f"{self.model}'s reply was cut off. Raise the server's limit, or ask for less."
+            )
         if finish_reason in ("content_filter", "abort", "error"):
             raise EndpointError(f"{self.model}'s reply was stopped ({finish_reason}). Try another model.")
         if not isinstance(content, str) or not content.strip():

@@ -18,10 +18,10 @@ def no_key(monkeypatch):
 def test_messages_and_settings_reach_the_named_url():
     messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "河"}]
     with serve(["river"]) as server:
-        assert Endpoint(server.url, "m").complete(messages, temperature=0.5, max_tokens=7) == "river"
+        assert Endpoint(server.url, "m").complete(messages, temperature=0.5) == "river"
     [request] = server.requests
     assert request.path == "/v1/chat/completions"
-    assert request.body == {"model": "m", "messages": messages, "temperature": 0.5, "max_tokens": 7}
+    assert request.body == {"model": "m", "messages": messages, "temperature": 0.5}
 
 
 @pytest.mark.parametrize("key", ["", KEY])
