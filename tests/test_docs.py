@@ -1,49 +1,88 @@
-"""The manual's code runs, and its links lead somewhere."""
+"""The manual's code runs, its reference is complete, and its links lead somewhere."""
 
 import re
-import runpy
-import shlex
 import shutil
-from pathlib import Path
 
+import datasets
+import huggingface_hub
 import pytest
-from typer.testing import CliRunner
+from typer.main import get_command
 
-from analyses import load_results
+import analyses
+import steering
 from analyses.cli import app
+from tests import manual
+from tests.endpoint_server import serve
+from tests.manual import PAGES, ROOT, RUNNERS, blocks
+from tests.ndif.scripted import KEY, ScriptedServer
 
-ROOT = Path(__file__).parents[1]
+TUTORIAL = ROOT / "docs/your-concept.md"
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("manual")
+    manual.write_files(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def names(files):
+    return manual.given_names(files)
 
 
 @pytest.fixture
-def checkout(tmp_path, monkeypatch):
+def in_a_copy(files, tmp_path, monkeypatch):
+    shutil.copytree(files, tmp_path, symlinks=True, dirs_exist_ok=True)
+    (tmp_path / "data/polysemy/en").mkdir(parents=True)
+    monkeypatch.setenv("FACET_STEERING_DATA", str(tmp_path / "data"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def on_loopback(files, monkeypatch):
+    """Stands in for NDIF and the hub's benchmarks. Gives a function that makes a block's URLs local."""
+
+    def benchmark(name, split):
+        return datasets.Dataset.from_list([manual.PROBLEM if "MATH" in name else manual.QUESTION])
+
+    with ScriptedServer(files / "tiny") as ndif, serve(manual.endpoint_reply) as endpoint:
+        monkeypatch.setenv("NDIF_HOST", ndif.url)
+        monkeypatch.setenv("NDIF_API_KEY", KEY)
+        monkeypatch.setattr("nnsight.CONFIG.API.HOST", ndif.url)
+        monkeypatch.setattr("nnsight.modeling.huggingface._ID_CACHE", {})
+        monkeypatch.setattr(huggingface_hub.HfApi, "dataset_info", lambda *_, **__: None)
+        monkeypatch.setattr(datasets, "load_dataset", benchmark)
+        yield lambda code: re.sub(
+            r"""https?://[^\s"']+""", lambda url: endpoint.url if url[0].endswith("/v1") else ndif.url, code
+        )
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_a_pages_code_runs(page, names, in_a_copy, on_loopback):
+    known = dict(names)
+    for language, code in blocks(page):
+        if language != "text" and (page, language) != (TUTORIAL, "console"):  # those get the real model
+            assert language in RUNNERS, f"Mark the block as text, or as one of {list(RUNNERS)}:\n{code}"
+            RUNNERS[language](on_loopback(code), known)
+
+
+def test_the_tutorials_commands_steer_the_real_model(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
-    return tmp_path
+    for language, code in blocks(TUTORIAL):
+        if language == "console":
+            manual.run_commands(code, {})
+    assert analyses.load_results("runs/river").trials.iloc[0]["margin_change_low"] > 0
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/your-concept.md", "docs/reference.md"])
-def test_a_pages_python_runs(page, checkout):
-    # nnsight reads a trace's source, so the code has to be in a file.
-    (checkout / "page.py").write_text("\n".join(blocks(page, "python")))
-    assert runpy.run_path(str(checkout / "page.py"))["model"].dtypes_used
+def test_the_reference_names_every_command_and_export():
+    page = (ROOT / "docs/reference.md").read_text("utf-8")
+    public = [*steering.__all__, *analyses.__all__, *(f"steer {name}" for name in get_command(app).commands)]
+    assert [name for name in public if not re.search(rf"`{name}\b", page)] == []
 
 
-def test_the_tutorials_commands_lead_to_a_report(checkout):
-    for line in "".join(blocks("docs/your-concept.md", "console")).splitlines():
-        result = CliRunner().invoke(app, shlex.split(line)[1:], catch_exceptions=False)
-        assert result.exit_code == 0, result.output
-    trial = load_results(checkout / "runs" / "river").trials.iloc[0]
-    assert trial["margin_change_low"] > 0
-
-
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files(page):
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
