@@ -8,6 +8,8 @@ import pandas as pd
 from scipy import stats
 
 RESAMPLES = 4000
+# Five groups all fall on one side by chance once in 16 times, and resampling them could never show it.
+FEWEST_GROUPS = 6
 
 
 class Estimate(NamedTuple):
@@ -21,11 +23,14 @@ class Estimate(NamedTuple):
         return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
 
 
+NO_ESTIMATE = Estimate(np.nan, np.nan, np.nan, 0)
+
+
 def mean(values: Sequence[float] | Any, groups: Sequence[Any] | Any) -> Estimate:
     """The mean, with the wider of a bootstrap and a sign-flip interval over groups. One group has none."""
     table = pd.DataFrame({"value": np.asarray(values, dtype=float), "group": np.asarray(groups)}).dropna()
     if table.empty:
-        return Estimate(np.nan, np.nan, np.nan, 0)
+        return NO_ESTIMATE
     sums, counts = table.groupby("group")["value"].agg(["sum", "count"]).to_numpy().T
     value, size = float(sums.sum() / counts.sum()), len(sums)
     if size < 2:
@@ -46,7 +51,7 @@ def rate(values: Sequence[float] | Any, groups: Sequence[Any] | Any) -> Estimate
     estimate = mean(values, groups)
     if not estimate.n or np.isnan(estimate.low):
         return estimate._replace(low=0.0, high=1.0) if estimate.n else estimate
-    size = _count_groups(values, groups) if estimate.low == estimate.high else estimate.n
+    size = _count_groups(values, groups) if _unanimous(estimate) else estimate.n
     spread = stats.norm.ppf(0.975) ** 2 / size
     centre = (estimate.value + spread / 2) / (1 + spread)
     half = np.sqrt(spread * estimate.value * (1 - estimate.value) + spread**2 / 4) / (1 + spread)
@@ -64,9 +69,9 @@ def gain(
     if not estimate.n:
         return estimate
     size = _count_groups(differences, groups)
-    # Five groups can all agree by a coin's chance (1 in 16), and resampling them could never show it.
+    # The share of groups that could differ from all of these and still have been missed.
     unseen = 1 - 0.025 ** (1 / size)
-    if size < 6 or estimate.low == estimate.high:
+    if size < FEWEST_GROUPS or _unanimous(estimate):
         low, high = estimate.value * (1 - unseen) - unseen, estimate.value * (1 - unseen) + unseen
         return estimate._replace(
             low=float(np.fmin(estimate.low, low)), high=float(np.fmax(estimate.high, high))
@@ -95,6 +100,11 @@ def _sign_flip_interval(sums: np.ndarray, counts: np.ndarray) -> tuple[float, fl
     means = np.sort(filled @ sums / (filled @ counts))
     outside = max(int(0.025 * len(subsets)) - 1, 0)
     return means[outside], means[-1 - outside]
+
+
+def _unanimous(estimate: Estimate) -> bool:
+    """Whether every group has the same mean. A control's fifths do not sum exactly, so round-off is allowed."""
+    return estimate.high - estimate.low < 1e-9
 
 
 def _count_groups(values: Any, groups: Any) -> int:

@@ -7,10 +7,8 @@ import numpy as np
 import pandas as pd
 
 from analyses.claims.evidence import ALIKE
-from analyses.statistics import gain, mean
+from analyses.statistics import FEWEST_GROUPS, gain, mean
 
-# Five groups all fall on one side by chance once in 16 times.
-FEWEST_GROUPS = 6
 # The largest difference that each bounded measure allows.
 _BOUNDS = {"success": 1, "gain": 2, "onset": 1, "abruptness": 1}
 

@@ -52,3 +52,14 @@ def test_a_gain_excludes_zero_only_where_an_exact_sign_flip_test_agrees(seed):
     exact = permutation_test([differences], np.mean, permutation_type="samples", alternative="greater")
     estimate = gain(differences, np.zeros(len(differences)), range(len(differences)))
     assert estimate.low <= 0 or exact.pvalue <= 0.025
+
+
+@pytest.mark.parametrize("groups", [6, 8, 12, 24])
+def test_groups_that_agree_on_a_fraction_claim_no_certainty(groups):
+    # One of five control draws succeeds on every item.
+    unseen = binomtest(0, groups).proportion_ci(method="exact").high
+    estimate = gain([1] * groups, [0.2] * groups, range(groups))
+    assert estimate.low == pytest.approx(0.8 * (1 - unseen) - unseen)
+    assert rate([0.2] * 3 * groups, np.arange(3 * groups) // 3) == pytest.approx(
+        (*rate([0.2] * groups, range(groups))[:3], 3 * groups)
+    )
