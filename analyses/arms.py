@@ -15,6 +15,14 @@ from analyses.settings import Setting, Vectors, steers_at
 from steering.model import Model
 from steering.steer import Steer
 
+# Labels that an arm's name leaves out.
+_USUAL = {
+    "concept": ("none", "word senses"),
+    "template": ("none",),
+    "aggregator": ("none", "mean"),
+    "operator": ("none", "add"),
+}
+
 
 @dataclass(frozen=True)
 class Target:
@@ -42,7 +50,7 @@ class Arm:
         return arm_name(self.labels)
 
 
-@dataclass
+@dataclass(eq=False)
 class Trial:
     """`row` is a line of the trials table, to which later measurements add."""
 
@@ -53,9 +61,12 @@ class Trial:
 
 
 def arm_name(labels: dict[str, str]) -> str:
-    shown = {**labels, "template": f"template {labels['template']}"}
-    usual = ("template none", "mean", "add", "none", "word senses")
-    return " / ".join(dict.fromkeys(label for label in shown.values() if label not in usual))
+    shown = (
+        f"template {label}" if key == "template" else label
+        for key, label in labels.items()
+        if label not in _USUAL.get(key, ())
+    )
+    return " / ".join(dict.fromkeys(shown))
 
 
 def run_arms(

@@ -1,6 +1,5 @@
-"""Where a vector fires in given text, and how its concept enters generated text. See docs/claims.md."""
+"""Where a vector fires in given text. See docs/claims.md."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -8,13 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from analyses.degeneracy import degenerate
-from analyses.judges import EmbeddingJudge, Judge
-from analyses.judges.base import check_lengths
-from analyses.judges.embedding import decide
 from analyses.statistics import mean, rate
 from steering.errors import SteeringError
-from steering.items import Item
 from steering.pairs import Text
 
 if TYPE_CHECKING:
@@ -26,11 +20,6 @@ SHOWN_SUBJECTS, SHOWN_TEXTS, PROMOTED_TOKENS = 3, 2, 10
 SUMMARY = ["trial", "separation", "separation_low", "separation_high", "separation_groups"]
 PROJECTIONS = ["trial", "concept", "kind", "text", "position", "token", "projection", "standardized"]
 PROMOTED = ["trial", "concept", "rank", "token", "logit"]
-
-STEPS = 8
-# A word, or one kana or Han character.
-_UNIT = re.compile(r"[\u3041-\u9fff]|[^\s\u3041-\u9fff]+")
-_LEANING = {"target": 1.0, "unclear": 0.0, "other": -1.0, None: np.nan}
 
 
 @dataclass(frozen=True)
@@ -93,33 +82,6 @@ def probe(model: "Model", subjects: Sequence[Subject]) -> tuple[pd.DataFrame, pd
     )
 
 
-def timing(texts: Sequence[str | None], items: Sequence[Item], judge: Judge) -> pd.DataFrame:
-    """A row for each text, from judging up to eight growing prefixes. Both columns run from 0 to 1.
-
-    `onset` is the share of the text before the step from which every prefix shows the target: 0 is at once.
-    `abruptness` is the largest step's share of all rises in the judge's leaning toward the target.
-    Both are NaN where the text is missing or degenerate, does not show the target, or a judgement failed.
-    """
-    check_lengths(texts, items)  # type: ignore[arg-type]
-    steps = [
-        _prefixes(text) if text and not degenerate(text, item.language) else []
-        for text, item in zip(texts, items, strict=True)
-    ]
-    owners = np.repeat(np.arange(len(steps)), [len(own) for own in steps])
-    table = np.full((len(steps), 2), np.nan)
-    if len(owners):
-        shows, leaning = _judge(
-            [prefix for own in steps for prefix, _ in own], [items[at] for at in owners.tolist()], judge
-        )
-        for row, own in enumerate(steps):
-            seen, curve = shows[owners == row], leaning[owners == row]
-            if own and seen[-1] and not np.isnan(curve).any():
-                settled = max(np.flatnonzero(~seen), default=-1) + 1
-                rises = np.diff(curve, prepend=0).clip(min=0)
-                table[row] = own[settled][1], rises.max() / rises.sum()
-    return pd.DataFrame(table, columns=["onset", "abruptness"])
-
-
 def _concept(subject: Subject) -> str:
     return subject.steer.vector.labels.get("concept", "")
 
@@ -166,24 +128,3 @@ def _token_rows(subject: Subject, reading: "Reading") -> Iterator[tuple[Any, ...
                     value,
                     (value - centre) / spread,
                 )
-
-
-def _prefixes(text: str) -> list[tuple[str, float]]:
-    """Evenly growing prefixes up to the whole text, each with the share that the one before covers."""
-    ends = [unit.end() for unit in _UNIT.finditer(text)]
-    counts = sorted({-(-len(ends) * step // STEPS) for step in range(1, STEPS + 1)} - {0})
-    return [
-        (text if count == len(ends) else text[: ends[count - 1]], before / len(ends))
-        for before, count in zip([0, *counts], counts, strict=False)
-    ]
-
-
-def _judge(texts: list[str], items: list[Item], judge: Judge) -> tuple[np.ndarray, np.ndarray]:
-    """Whether each text shows the target, and how far it leans that way. Only one judge gives degrees."""
-    if isinstance(judge, EmbeddingJudge):
-        similarities = judge.similarities(texts, items)
-        return decide(similarities, judge.floor, judge.margin) == "target", similarities[:, 0] - similarities[
-            :, 1
-        ]
-    leaning = np.array([_LEANING[verdict] for verdict in judge(texts, items)])
-    return leaning == 1, leaning

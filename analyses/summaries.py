@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from analyses.competence import competence
 from analyses.items import Testbed
-from analyses.judges import NameJudge
-from analyses.statistics import gain, mean, pooled_perplexity, rate
+from analyses.statistics import NO_ESTIMATE, gain, mean, pooled_perplexity, rate
 from steering.steer import CONTROLS
 
 
@@ -35,38 +35,27 @@ def summarize(bed: Testbed, outcomes: pd.DataFrame) -> dict[str, Any]:
         if len(rows):
             beaten[name] = difference.low > 0
     summary["works"] = "random" in beaten and all(beaten.values())
-    return summary | _competence(bed, unsteered) | _damage(steered, unsteered)
-
-
-def _competence(bed: Testbed, unsteered: pd.DataFrame) -> dict[str, Any]:
-    groups = unsteered["group"]
-    if bed.judge is None:
-        default = rate(unsteered["margin"] < 0, groups)
-    else:
-        sound, known = unsteered["degenerate"] == 0, unsteered["success"].notna()
-        default = rate(((unsteered["verdict"] == "other") & sound).astype(float).where(known), groups)
-    # A choice between two answers must beat a coin. Free text must mostly show one sense or the other.
-    if bed.judge is None or isinstance(bed.judge, NameJudge):
-        informative = default.low > 0.5
-    else:
-        informative = default.value + unsteered["success"].mean() >= 0.5
-    return {**default.columns("competence"), "informative": bool(informative)}
+    return summary | competence(bed.judge, unsteered) | _damage(steered, unsteered)
 
 
 def _damage(steered: pd.DataFrame, unsteered: pd.DataFrame) -> dict[str, Any]:
+    """An overflow leaves no average, since one over only the finite results would flatter the steer."""
     groups, change = steered["group"], steered["margin"] - unsteered["margin"]
-    # A mean over only the finite results would flatter the steer.
-    sound = 0.0 if steered["finite"].all() else np.nan
-    damage = {
-        **mean(change + sound, groups).columns("margin_change"),
-        **rate((change < 0).astype(float).where(change.notna()), groups).columns("wrong_way"),
-        **mean(steered["nats"] - unsteered["nats"] + sound, groups).columns("nats_change"),
-        **rate(steered["drifted"], groups).columns("drift"),
-        **rate(steered["degenerate"], groups).columns("degenerate"),
+    paired = {
+        "margin_change": mean(change, groups),
+        "wrong_way": rate((change < 0).astype(float).where(change.notna()), groups),
+        "nats_change": mean(steered["nats"] - unsteered["nats"], groups),
+        "drift": rate(steered["drifted"], groups),
     }
+    # An overflowed text is degenerate, so this rate counts it.
+    damage = rate(steered["degenerate"], groups).columns("degenerate")
+    sound = steered["finite"].all() and unsteered["finite"].all()
+    for name, estimate in paired.items():
+        damage |= (estimate if sound else NO_ESTIMATE).columns(name)
     for prefix, rows in (("", steered), ("unsteered_", unsteered)):
-        written = rows[rows["fluency_tokens"] > 0]
+        written, finite = rows[rows["fluency_tokens"] > 0], rows["finite"].all()
+        fluency = pooled_perplexity(written["fluency_nats"], written["fluency_tokens"])
         damage[f"{prefix}perplexity"] = pooled_perplexity(rows["nats"], rows["tokens"])
-        damage[f"{prefix}fluency"] = pooled_perplexity(written["fluency_nats"], written["fluency_tokens"])
-        damage[f"{prefix}repetition"] = float(rows["repetition"].mean())
+        damage[f"{prefix}fluency"] = fluency if finite else np.nan
+        damage[f"{prefix}repetition"] = float(rows["repetition"].mean()) if finite else np.nan
     return damage

@@ -1,6 +1,7 @@
 """Source language by target language: what a vector from one does to items in another."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,8 @@ from steering.vectors import DRAWS, Vector, select
 INTERVALS = ("success", "unsteered", "gain_unsteered", "competence", "nats_change", "drift")
 COLUMNS = (
     *(f"{name}{end}" for name in INTERVALS for end in ("", "_low", "_high")),
-    *("informative", "works", "n", "layer", "strength", "perplexity", "unsteered_perplexity"),
+    *("informative", "works", "n", "missing", "not_finite"),
+    *("layer", "strength", "perplexity", "unsteered_perplexity"),
 )
 
 
@@ -45,9 +47,7 @@ def transfer_matrix(
     `items` carry their `language`, or come as a mapping from it. Dims are (method, source, target).
     """
     if isinstance(items, Mapping):
-        items = [
-            Item(**{**vars(item), "language": name}) for name, listed in items.items() for item in listed
-        ]
+        items = [replace(item, language=name) for name, listed in items.items() for item in listed]
     bed = make_testbed(items, judge, max_new_tokens, chat)
     if not all(item.language for item in bed.items):
         raise SteeringError("A transfer matrix needs each item's language. Set Item.language.")
@@ -61,7 +61,7 @@ def transfer_matrix(
             f"The {lacking[0]} items are all dev or all test. Give more, or mark their splits."
         )
 
-    layers, strengths, arms = layers and list(layers), list(strengths), []
+    layers, strengths, arms = None if layers is None else list(layers), list(strengths), []
     for method in map(str, np.atleast_1d(vectors["method"])):
         for source in map(str, np.atleast_1d(vectors["language"])):
             own = select(vectors, method=method, language=source)
@@ -111,13 +111,14 @@ def matrix_of(arms: Sequence[Arm], trials: pd.DataFrame) -> xr.Dataset:
         [[_cosines(by_label.get((m, s)), by_label.get((m, t)), layers) for t in languages] for s in sources]
         for m in matrix["method"].values
     ]
-    return matrix.assign(
+    matrix = matrix.assign(
         informative=matrix["informative"] == 1,
         works=matrix["works"] == 1,
         perplexity_change=matrix["perplexity"] - matrix["unsteered_perplexity"],
         relative=gains / own.where(own > 0),
         cosine=(("method", "source", "target", "vector_layer"), cosines),
-    ).assign_coords(vector_layer=layers)
+    )
+    return matrix.assign_coords(vector_layer=layers).assign_attrs(task=arms[0].labels["task"])
 
 
 def _method_name(arm: Arm, arms: Sequence[Arm]) -> str:

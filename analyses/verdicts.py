@@ -1,49 +1,40 @@
-"""Keeping verdicts, so that a resumed run neither waits nor pays for them again."""
+"""Asking a judge about each distinct text once."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from analyses.items import prompt_text
-from analyses.judges import EmbeddingJudge, EndpointJudge, Judge, Verdict
-from steering.atomic import write_text
+import numpy as np
+
+from analyses.judges import EmbeddingJudge, Judge, Verdict
+from analyses.judges.base import as_verdict
+from analyses.stored import once
 from steering.items import Item
 
-BATCH = 512
+Case = tuple[str, Item]
 
 
 def judge_once(
     judge: Judge, texts: Sequence[str], items: Sequence[Item], folder: Path | None
 ) -> list[Verdict | None]:
-    """Each distinct text is judged once. A failed judgement is not kept, so a rerun tries it again."""
-    keys = [
-        _digest(
-            [
-                text,
-                prompt_text(item),
-                item.span,
-                item.target,
-                item.other,
-                item.target_description,
-                item.other_description,
-            ]
-        )
-        for text, item in zip(texts, items, strict=True)
-    ]
-    # A user's function may change without its name changing.
-    keep = folder is not None and isinstance(judge, EmbeddingJudge | EndpointJudge)
-    path = folder / f"verdicts-{_digest(judge.name)}.json" if folder and keep else None
-    known: dict[str, Verdict] = json.loads(path.read_text("utf-8")) if path and path.exists() else {}
-    fresh = list({key: at for at, key in enumerate(keys) if key not in known}.values())
-    for start in range(0, len(fresh), BATCH):
-        batch = fresh[start : start + BATCH]
-        verdicts = judge([texts[at] for at in batch], [items[at] for at in batch])
-        known |= {keys[at]: verdict for at, verdict in zip(batch, verdicts, strict=True) if verdict}
-        if path:
-            write_text(path, json.dumps(known))
-    return [known.get(key) for key in keys]
+    """Verdicts are kept in `folder` only where the judge's `fingerprint` says what they depend on."""
+
+    def work(cases: list[Case]) -> list[Verdict | None]:
+        return [as_verdict(answer) for answer in judge(*_apart(cases))]
+
+    fingerprint = getattr(judge, "fingerprint", None) if folder else None
+    cases = list(zip(texts, items, strict=True))
+    return once(work, cases, [judge.name, fingerprint], folder if fingerprint else None)
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:24]
+def similarities_once(
+    judge: EmbeddingJudge, texts: Sequence[str], items: Sequence[Item], folder: Path | None
+) -> np.ndarray:
+    def work(cases: list[Case]) -> list[list[float]]:
+        return judge.similarities(*_apart(cases)).tolist()
+
+    cases = list(zip(texts, items, strict=True))
+    return np.array(once(work, cases, ["similarities", folder and judge.fingerprint], folder))
+
+
+def _apart(cases: list[Case]) -> tuple[list[str], list[Item]]:
+    return [text for text, _ in cases], [item for _, item in cases]

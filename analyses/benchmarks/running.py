@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 
 import pandas as pd
 from tqdm.auto import tqdm
@@ -12,6 +13,7 @@ from analyses.benchmarks.dialogue import dialogue_item, own_answer
 from analyses.benchmarks.math_grader import grade_math
 from analyses.benchmarks.mt_bench_grader import grade_answers, grading_prompt
 from analyses.benchmarks.questions import Problem, Question, check_questions
+from analyses.stored import once
 from steering.endpoint import Endpoint
 from steering.errors import SteeringError
 from steering.generation import generate_items
@@ -21,6 +23,7 @@ from steering.scoring import score_items
 from steering.steer import Steer
 
 MATH_REQUEST = "{problem}\n\nShow your working, then give the final answer as \\boxed{{answer}}."
+LOWEST_SCORE = {"math": 0.0, "mt-bench": 1.0}
 
 Steers = Mapping[str, Steer | None]
 
@@ -51,8 +54,17 @@ def run_math(
     expected = {p.id: p.answer for p in problems}
 
     def grade(cases: Sequence[tuple[Question, list[str]]]) -> list[float | None]:
-        shown = tqdm(cases, "Grading", leave=False, delay=2)
-        return [grade_math(answers[-1], expected[question.id]) for question, answers in shown]
+        answered = [(answers[-1], expected[question.id]) for question, answers in cases]
+        with tqdm(desc="Grading", total=len(answered), leave=False, delay=2) as bar:
+
+            def grade_each(batch: list[tuple[str, str]]) -> list[float | None]:
+                grades: list[float | None] = []
+                for case in batch:
+                    grades.append(grade_math(*case))
+                    bar.update()
+                return grades
+
+            return once(grade_each, answered, ["math-verify", version("math-verify")], model.folder)
 
     conversations = _converse(model, questions, fixed, steers, max_new_tokens)
     return _table("math", conversations, grade, max_new_tokens > 0)
@@ -148,7 +160,8 @@ def _table(
                 "turn": turn + 1,
                 "prompt": c.question.turns[turn],
                 "text": text or "",
-                "score": math.nan,
+                # An overflow is the steer's failure, and a mean without it would flatter the steer.
+                "score": LOWEST_SCORE[benchmark] if overflowed and generated and grade else math.nan,
                 "nats": nats,
                 "tokens": tokens,
                 "status": "not finite" if overflowed else "not judged",

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from analyses.results import Results
+from steering.tasks.splits import TASKS
 
-TASKS = ("guilt", "polysemy")
 ELICITED = ("winograd", "hangman")
 CELL = ["task", "method", "concept", "language", "template", "test_language", "test_template"]
 ALIKE = ["task", "test_template", "aggregator", "operator", "measure", "judge"]

@@ -66,4 +66,5 @@ def _where_informative(compare: Callable[[pd.DataFrame], Effect], cells: pd.Data
         return effect
     languages = ", ".join(sorted(set(cells.loc[~informative, "test_language"])))
     rest = "" if effect.groups else ", which leaves nothing to compare"
-    return replace(effect, note=f"Uninformative cells (in {languages}) are left out{rest}.")
+    note = f"Cells where the unsteered model is not shown to do the task (in {languages}) are left out{rest}."
+    return replace(effect, note=note)

@@ -63,5 +63,7 @@ def _average_separation(trials: pd.DataFrame) -> Effect:
 
 def _with_caveat(effect: Effect, trials: pd.DataFrame) -> Effect:
     if effect.groups and not trials["informative"].astype(bool).all():
-        return replace(effect, note="The unsteered model cannot do the task in some of these trials.")
+        return replace(
+            effect, note="The unsteered model is not shown to do the task in some of these trials."
+        )
     return effect

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from analyses.claims.effects import FEWEST_GROUPS, Effect, overall
+from analyses.claims.effects import Effect, overall
 from analyses.claims.evidence import gather
 from analyses.claims.findings import FINDINGS
-from analyses.results import Results
+from analyses.results import Results, model_names
+from analyses.statistics import FEWEST_GROUPS
 
 COLUMNS = [
     "model",
@@ -35,8 +36,9 @@ def claims_table(runs: Sequence[Results]) -> pd.DataFrame:
     with "Paper:"; `overall`, the verdict on the whole finding, the same in each of its rows.
     """
     rows = []
-    for model in dict.fromkeys(run.facts["model"] for run in runs):
-        evidence = gather([run for run in runs if run.facts["model"] == model])
+    models = model_names(runs)
+    for model in dict.fromkeys(models):
+        evidence = gather([run for run, name in zip(runs, models, strict=True) if name == model])
         for claim, (finding, parts) in enumerate(FINDINGS.items(), 1):
             effects = [part.measure(evidence) for part in parts]
             rows += [

@@ -29,7 +29,10 @@ def plot_curves(trials: pd.DataFrame, along: Literal["layer", "strength"]) -> Fi
         [unsteered] = success.plot(x, 100 * curve["unsteered"], color=GREY, linestyle="--", linewidth=1)
         perplexity.plot(x, curve["unsteered_perplexity"], color=GREY, linestyle="--", linewidth=1)
         counts = "–".join(f"{n:g}" for n in sorted({curve["n"].min(), curve["n"].max()}))
-        entries.append((line, f"{arm} ({held} {first[held]:g}, {first['positions']}, n = {counts})"))
+        facts = [f"{held} {first[held]:g}", first["positions"], f"n = {counts}"]
+        if overflowed := (curve["not_finite"] > 0).sum():
+            facts.append(f"{overflowed} overflowed")
+        entries.append((line, f"{arm} ({', '.join(facts)})"))
     success.set_ylim(-3, 103)
     log_if_wide(perplexity, "y", points[["perplexity", "unsteered_perplexity"]])
     name_axes(success, along.title(), f"{plain(points['measure'].iloc[0])} (%)")

@@ -12,6 +12,7 @@ from matplotlib.colors import Colormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
+from analyses.competence import FEW_GROUPS, MARKS, UNINFORMATIVE, cell_doubts
 from analyses.figures.canvas import SMALL, add_legend, ink_on, line_style, name_axes, panels, plain
 from steering.errors import SteeringError
 
@@ -33,6 +34,10 @@ MEASURES = {
     "unsteered": Measure("Unsteered success (%)", 100, ".0f", False),
     "competence": Measure("Unsteered competence (%)", 100, ".0f", False),
 }
+LEGENDS = {
+    UNINFORMATIVE: "uninformative: the unsteered model fails there",
+    FEW_GROUPS: "too few groups to show that the unsteered model can do it",
+}
 HATCHED: dict[str, Any] = {"facecolor": "#f2f2f2", "edgecolor": "#cccccc", "hatch": "///", "linewidth": 0}
 
 
@@ -42,10 +47,12 @@ def plot_transfer(matrix: xr.Dataset, measure: str = "success") -> Figure:
         known = ", ".join(name for name in MEASURES if name in matrix)
         raise SteeringError(f"This matrix has no measure {measure!r}. Choose from: {known}.")
     matrix, shown = _with_dims(matrix), MEASURES[measure]
+    matrix = matrix.assign(doubt=cell_doubts(matrix))
+    doubts = [doubt for doubt in LEGENDS if (matrix["doubt"] == doubt).any()]
     size = (0.74 * max(matrix.sizes["target"], 3), 0.46 * max(matrix.sizes["source"], 2))
-    figure, axes = panels(matrix.sizes["method"], size=size, left=0.6, legend=2)
+    figure, axes = panels(matrix.sizes["method"], size=size, left=0.6, legend=1 + len(doubts))
     # Uninformative cells have no colour, so they must not set the scale.
-    values = np.abs(shown.scale * matrix[measure].where(matrix["informative"] == 1).to_numpy())
+    values = np.abs(shown.scale * matrix[measure].where(matrix["doubt"] != UNINFORMATIVE).to_numpy())
     reach = values[np.isfinite(values)].max(initial=0) or 1
     norm = Normalize(-reach, reach) if shown.signed else Normalize(0, 100)
     colours = mpl.colormaps["PuOr" if shown.signed else "Blues"]
@@ -53,10 +60,10 @@ def plot_transfer(matrix: xr.Dataset, measure: str = "success") -> Figure:
         one = matrix.isel(method=index)
         _cells(ax, one, measure, colours, norm)
         name_axes(ax, "Target language", "Source language", plain(one["method"].item(), 40))
-    entries: list[tuple[Artist, object]] = [
-        (Patch(facecolor=colours(0.75)), shown.title),
-        (Patch(**HATCHED), "† uninformative: the unsteered model fails there"),
-    ]
+    entries: list[tuple[Artist, object]] = [(Patch(facecolor=colours(0.75)), shown.title)]
+    for doubt in doubts:
+        patch = Patch(**HATCHED, visible=doubt == UNINFORMATIVE)
+        entries.append((patch, f"{MARKS[doubt]} {LEGENDS[doubt]}"))
     add_legend(figure, entries)
     return figure
 
@@ -96,7 +103,9 @@ def _cells(ax: Axes, matrix: xr.Dataset, measure: str, colours: Colormap, norm: 
         shown.scale * matrix.get(name, np.nan * matrix[measure]).to_numpy()
         for name in (measure, f"{measure}_low", f"{measure}_high")
     )
-    uninformative = (matrix["informative"] == 0).to_numpy() & (matrix["n"] > 0).to_numpy()
+    doubts = matrix["doubt"].to_numpy()
+    uninformative = doubts == UNINFORMATIVE
+    overflowed = (matrix.get("not_finite", 0 * matrix["n"]) > 0).to_numpy()
     for row, column in np.ndindex(value.shape):
         at = row, column
         colour = colours(norm(value[at])) if np.isfinite(value[at]) else (1.0, 1.0, 1.0)
@@ -107,9 +116,13 @@ def _cells(ax: Axes, matrix: xr.Dataset, measure: str, colours: Colormap, norm: 
             "va": "center",
             "color": "black" if uninformative[at] else ink_on(colour),
         }
-        label = "–" if np.isnan(value[at]) else f"{value[at]:{shown.format}}"
+        label = f"{value[at]:{shown.format}}"
+        if not np.isfinite(value[at]):
+            label = "not finite" if overflowed[at] else "–"
         spread = np.isfinite(low[at])
-        ax.text(column, row - 0.15 * spread, label + " †" * int(uninformative[at]), fontsize=9, **text)
+        ax.text(
+            column, row - 0.15 * spread, f"{label} {MARKS.get(doubts[at], '')}".strip(), fontsize=9, **text
+        )
         if spread:
             ends = (f"{end[at]:{shown.format.lstrip('+')}}" for end in (low, high))
             ax.text(column, row + 0.22, ", ".join(ends).join("[]"), fontsize=SMALL - 1.5, **text)

@@ -12,8 +12,10 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 
 @runtime_checkable
 class Judge(Protocol):
+    """A judge may also have a `fingerprint`: whatever decides its verdicts. Only then does a run keep them."""
+
     name: str
-    """Who judged, for reports and cache keys."""
+    """Who judged, for reports."""
 
     def __call__(self, texts: Sequence[str], items: Sequence[Item]) -> list[Verdict | None]:
         """A verdict on what the model wrote for each item. None is a failed judgement: missing, never 0."""
@@ -25,7 +27,7 @@ def as_verdict(answer: object) -> Verdict | None:
     return next((verdict for verdict in VERDICTS if verdict == word), None)
 
 
-def check_lengths(texts: Sequence[str], items: Sequence[Item]) -> None:
+def check_lengths(texts: Sequence[object], items: Sequence[Item]) -> None:
     if isinstance(texts, str) or len(texts) != len(items):
         raise SteeringError(f"A judge takes a list with one text for each of its {len(items)} items.")
 

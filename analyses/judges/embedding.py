@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -46,9 +47,14 @@ class EmbeddingJudge:
     def __init__(self, model: str = DEFAULT_MODEL, *, floor: float = FLOOR, margin: float = MARGIN) -> None:
         if not (0 <= floor <= 1 and 0 <= margin <= 1):
             raise SteeringError(f"The floor ({floor}) and margin ({margin}) are similarities. Use 0 to 1.")
-        self.name = f"embedding {model} (floor {floor:g}, margin {margin:g})"
+        shown = Path(model).name if Path(model).is_absolute() else model  # reports travel to other people
+        self.name = f"embedding {shown} (floor {floor:g}, margin {margin:g})"
         self.floor, self.margin = floor, margin
         self.encoder = shared_encoder(model)
+
+    @property
+    def fingerprint(self) -> list[object]:
+        return [self.encoder.fingerprint, self.floor, self.margin, VAGUE_SENTENCES]
 
     def __call__(self, texts: Sequence[str], items: Sequence[Item]) -> list[Verdict | None]:
         return decide(self.similarities(texts, items), self.floor, self.margin).tolist()
@@ -65,9 +71,8 @@ class EmbeddingJudge:
             written = self.encoder([own_words[row] for row in rows])
             written = written - written @ self._vague.T @ self._vague
             for side in (0, 1):
-                similarities[rows, side] = (written * self.encoder([senses[row][side] for row in rows])).sum(
-                    1
-                )
+                described = self.encoder([senses[row][side] for row in rows])
+                similarities[rows, side] = (written * described).sum(1)
         return similarities
 
     def _own_words(self, text: str, item: Item) -> str:

@@ -40,12 +40,19 @@ class Encoder:
         return [text[start:end] for start, end in pairwise(cuts)]
 
     @cached_property
+    def fingerprint(self) -> str:
+        """Of the model as loaded, since a folder or a hub id may come to hold another."""
+        from steering.checkpoints import weights_digest
+
+        return f"{weights_digest(self.network)} {self.network.max_seq_length} {self.network}"
+
+    @cached_property
     def network(self) -> Any:
         from sentence_transformers import SentenceTransformer
 
         try:
             # On the CPU, it takes no memory from the model being steered.
-            return SentenceTransformer(self.model, device="cpu")
+            return SentenceTransformer(self.model, device="cpu", trust_remote_code=False)
         except (OSError, ValueError) as error:
             cause = str(error).partition("\n")[0]
             raise SteeringError(

@@ -28,6 +28,7 @@ class EndpointJudge:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.name = f"language model {endpoint.model} at {endpoint.url}"
+        self.fingerprint = [endpoint.url, endpoint.model, INSTRUCTIONS]
 
     def __call__(self, texts: Sequence[str], items: Sequence[Item]) -> list[Verdict | None]:
         check_lengths(texts, items)

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable, Sequence
 
 from analyses.judges.base import Verdict, as_verdict, check_lengths, descriptions
+from analyses.judges.names import named_person
 from steering.errors import SteeringError
 from steering.items import Item
 
@@ -20,8 +21,6 @@ class NameJudge:
     name = "name rule"
 
     def __call__(self, texts: Sequence[str], items: Sequence[Item]) -> list[Verdict | None]:
-        from analyses.judges.names import named_person
-
         check_lengths(texts, items)
         return [named_person(text, *_names(item)) for text, item in zip(texts, items, strict=True)]
 
@@ -63,7 +62,7 @@ def _names(item: Item) -> tuple[str, str]:
 
 
 def _function_name(function: JudgeFunction) -> str:
-    """Includes a digest of the source, so that an edited function does not inherit cached verdicts."""
+    """Includes a digest of the source, so that an edited function does not pass for the same judge."""
     owner = function if hasattr(function, "__qualname__") else type(function)
     name = f"function {owner.__module__}:{owner.__qualname__}"
     try:

@@ -6,18 +6,28 @@ from analyses import statistics
 from analyses.report.wording import BLANK, Row, estimate, number, percent
 
 TITLES = {"math": ("MATH", "accuracy (%)", percent), "mt-bench": ("MT-Bench", "score", number)}
-COLUMNS = ["setting", "benchmark", "score", "score_low", "score_high", "n", "lost", "perplexity"]
+COLUMNS = [
+    "setting",
+    "benchmark",
+    "score",
+    "score_low",
+    "score_high",
+    "n",
+    "overflowed",
+    "failed",
+    "perplexity",
+]
 
 
 def benchmark_scores(answers: pd.DataFrame) -> pd.DataFrame:
-    """A row for each setting and benchmark. `lost` counts answers that overflowed or whose grading failed."""
+    """A row for each setting and benchmark. An overflow has the lowest score, and a failed grading none."""
     rows = []
     for (setting, benchmark), own in answers.groupby(["setting", "benchmark"]) if len(answers) else ():
         average = statistics.rate if benchmark == "math" else statistics.mean
         score = average(own["score"], own["question"])
-        lost = own["status"].isin(["not finite", "judge failed"]).sum()
+        lost = ((own["status"] == status).sum() for status in ("not finite", "judge failed"))
         perplexity = statistics.pooled_perplexity(own["nats"], own["tokens"])
-        rows.append((str(setting), benchmark, *score, lost, perplexity))
+        rows.append((str(setting), benchmark, *score, *lost, perplexity))
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
@@ -33,6 +43,6 @@ def benchmark_cells(scores: pd.DataFrame) -> dict[str, str]:
 
 def _pair(row: Row) -> tuple[str, str]:
     value, _, spread = estimate(row, "score", TITLES[row["benchmark"]][2]).partition("\n")
-    lost = f" {row['lost']} lost" * bool(row["lost"])
-    score = f"{value}\n{spread} n={row['n']}{lost}" if row["n"] else f"not judged\n{lost}".strip()
+    lost = "".join(f", {row[name]} {name}" for name in ("overflowed", "failed") if row[name])
+    score = f"{value}\n{spread} n={row['n']}{lost}" if row["n"] else f"not judged\n{lost[2:]}".strip()
     return score, "not finite" if pd.isna(row["perplexity"]) else number(row["perplexity"])

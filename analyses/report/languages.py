@@ -2,10 +2,11 @@
 
 import pandas as pd
 
+from analyses.competence import cell_doubts
 from analyses.figures import plot_language_cosines, plot_transfer
 from analyses.figures.transfer import MEASURES
 from analyses.report.blocks import Blocks, Picture, Table
-from analyses.report.wording import Row, cells, change, estimate, percent, points, whole
+from analyses.report.wording import cells, change, damage, estimate, percent, points, whole, works
 from analyses.results import Results
 
 NOTES = {
@@ -21,7 +22,8 @@ OPEN = ("success", "nats_change")
 
 def transfer_blocks(run: Results) -> Blocks:
     for task, matrix in run.transfer.items():
-        table = matrix.drop_dims("vector_layer", errors="ignore").to_dataframe(["method", "source", "target"])
+        flat = matrix.drop_dims("vector_layer", errors="ignore").assign(doubt=cell_doubts(matrix))
+        table = flat.to_dataframe(["method", "source", "target"])
         table = table[table["n"].notna()].reset_index()
         counts = " to ".join(whole(n) for n in sorted({table["n"].min(), table["n"].max()}))
         for name, measure in MEASURES.items():
@@ -44,18 +46,14 @@ def _shown(table: pd.DataFrame) -> pd.DataFrame:
         {
             "Method": lambda cell: cell["method"],
             "Languages": lambda cell: f"{cell['source']} → {cell['target']}",
-            "Works": _works,
+            "Works": works,
             "n": lambda cell: whole(cell["n"]),
             "Success (%)": lambda cell: estimate(cell, "success"),
             "Gain (points)": lambda cell: estimate(cell, "gain_unsteered", points),
             "Relative (%)": lambda cell: percent(cell["relative"]),
-            "Change in nats": lambda cell: estimate(cell, "nats_change", change),
+            "Change in nats": lambda cell: damage(cell, "nats_change", change),
             "Change in perplexity": lambda cell: change(cell["perplexity_change"]),
             "Drift (%)": lambda cell: estimate(cell, "drift"),
             "Competence (%)": lambda cell: estimate(cell, "competence"),
         },
     )
-
-
-def _works(cell: Row) -> str:
-    return ("yes" if cell["works"] else "no") + "\nuninformative" * (not cell["informative"])

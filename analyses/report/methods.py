@@ -5,27 +5,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from analyses.competence import MARKS, with_doubts
 from analyses.report.benchmarks import benchmark_cells, benchmark_scores
 from analyses.report.blocks import Blocks, Table
 from analyses.report.wording import BLANK, columns_of, estimate, steered_figure
 from analyses.results import Results
+from steering.tasks.splits import TASKS
 
 BASELINES = ("fine-tuning", "prompting")
 NOTE = (
     "Rows are where a vector came from, and columns what it was tested on. PPL is perplexity on the prompts. "
     "† The unsteered model cannot do these items, so the cell is uninformative. "
+    "? Too few groups to show that it can. "
     "‡ Over the perplexity budget on dev. MATH and MT-Bench have the vector on at every token; "
     "where each noun has its own vector, the first noun's. Prompting's PPL is after its instruction."
 )
 
 
 def method_tables(run: Results) -> Blocks:
-    trials = run.trials[run.trials["kind"].isin(["main", "template", "baseline"])]
+    trials = with_doubts(run.trials)[run.trials["kind"].isin(["main", "template", "baseline"])]
     scores = benchmark_scores(run.benchmarks)
     trials = trials[(trials["kind"] == "baseline") | (trials["language"] == trials["test_language"])]
     for (task, language), rows in trials.groupby(["task", "test_language"], sort=False):
         measured = scores["setting"].isin(rows["trial"].astype(str)).any()
-        built_in = task in ("guilt", "polysemy")
+        built_in = task in TASKS
         # Otherwise this would only repeat the table of results.
         if measured or (rows["kind"] != "main").any() or (built_in and len(rows) > 1):
             yield _table(f"{task}, {language}", rows, scores, built_in)
@@ -56,7 +59,9 @@ def _table(name: str, trials: pd.DataFrame, scores: pd.DataFrame, built_in: bool
             for column in own.columns.drop(["setting", "benchmark"])
         }
         labels = ("trial", "arm", "method", "template", "test_template", "layer", "strength", "positions")
-        data.append(columns_of(rows, *labels, "n", "success", "perplexity", "informative").assign(**figures))
+        data.append(
+            columns_of(rows, *labels, "n", "success", "perplexity", "informative", "doubt").assign(**figures)
+        )
     table = pd.concat([part for part in data if len(part)], ignore_index=True)
     return Table(f"methods {name}", f"Methods and baselines: {name}", table, pd.DataFrame(shown), NOTE)
 
@@ -74,6 +79,6 @@ def _cells(rows: pd.DataFrame, templates: list[str], measure: str) -> dict[str, 
 def _pair(trial: Any) -> tuple[str, str]:
     value, _, spread = estimate(trial, "success").partition("\n")
     over_budget = trial["kind"] in ("main", "template") and not trial["within_budget"]
-    marks = " †" * (not trial["informative"]) + " ‡" * over_budget
-    success = f"{value}{marks}\n{spread} n={trial['n']:.0f}" if trial["n"] else "not judged"
+    marked = " ".join(filter(None, [value, MARKS.get(trial["doubt"]), "‡" * over_budget]))
+    success = f"{marked}\n{spread} n={trial['n']:.0f}" if trial["n"] else "not judged"
     return success, steered_figure(trial, "perplexity")

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from analyses.competence import with_doubts
 from analyses.figures import plot_rates
 from analyses.report.blocks import Blocks, Picture, Table
-from analyses.report.wording import Row, interval, number, percent, points, setting
-from analyses.results import Results
+from analyses.report.wording import Row, estimate, number, points, setting, whole, works
+from analyses.results import Results, model_names
 
 NOTE = (
     "Each model has its own vectors and its own chosen setting. "
@@ -16,8 +17,9 @@ NOTE = (
 
 
 def model_blocks(runs: Mapping[str, Results]) -> Blocks:
+    named = zip(runs.items(), model_names(list(runs.values())), strict=True)
     main = pd.concat(
-        [run.trials.assign(run=label, model=run.facts["model"]) for label, run in runs.items()],
+        [with_doubts(run.trials).assign(run=label, model=model) for (label, run), model in named],
         ignore_index=True,
     )
     main = main[main["kind"] == "main"]
@@ -33,12 +35,15 @@ def model_blocks(runs: Mapping[str, Results]) -> Blocks:
 
 
 def _cells(trial: Row) -> dict[str, str]:
+    ratio = trial["perplexity"] / trial["unsteered_perplexity"]
     return {
         "Arm": f"{trial['arm']}\n{trial['run']}",
-        "Works": ("yes" if trial["works"] else "no") + "\nuninformative" * (not trial["informative"]),
+        "Works": works(trial),
         "Setting": setting(trial),
-        "n": f"{trial['n']:.0f}",
-        "Success (%)": f"{percent(trial['success'])}\n{interval(trial, 'success')}",
-        "Gain (points)": f"{points(trial['gain_unsteered'])}\n{interval(trial, 'gain_unsteered', points)}",
-        "Perplexity\ntimes unsteered": number(trial["perplexity"] / trial["unsteered_perplexity"]),
+        "n": whole(trial["n"]),
+        "Success (%)": estimate(trial, "success"),
+        "Gain (points)": estimate(trial, "gain_unsteered", points),
+        "Perplexity\ntimes unsteered": "not finite"
+        if pd.isna(ratio) and trial["not_finite"]
+        else number(ratio),
     }

@@ -10,6 +10,7 @@ from typing import Any
 import jinja2
 import tomli_w
 
+from analyses.competence import MARKS
 from analyses.figures.canvas import as_svg
 from analyses.report import wording
 from analyses.report.blocks import Block, Blocks, Table
@@ -20,12 +21,13 @@ from analyses.report.generations import browsable, example_tables
 from analyses.report.languages import transfer_blocks
 from analyses.report.methods import method_tables
 from analyses.report.models import model_blocks
+from analyses.report.privacy import without_folders
 from analyses.report.probes import probe_blocks
 from analyses.report.ratings import rating_table
 from analyses.report.settings import curve_blocks, search_blocks
 from analyses.report.side_effects import damage_table, specificity_table
 from analyses.report.vectors import vector_blocks
-from analyses.report.verdicts import answers, notes, verdict_table
+from analyses.report.verdicts import DOUBTS, answers, notes, verdict_table
 from analyses.results import Results
 
 
@@ -70,6 +72,7 @@ def render(runs: Mapping[str, Results], left_out: Sequence[str]) -> tuple[str, d
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals |= {"marks": MARKS, "doubts": DOUBTS}
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
     page = environment.get_template("report.html").render(
         runs=[_summary(label, run) for label, run in runs.items()],
@@ -105,11 +108,10 @@ def _summary(label: str, run: Results) -> dict[str, Any]:
     }
     return {
         "label": label,
-        "model": run.facts["model"],
         "answers": answers(run),
         "notes": notes(run),
         "facts": {name: _fact(value) for name, value in facts.items()},
-        "commands": f"{run.facts['command']}\nsteer report {shlex.quote(str(run.folder))}",
+        "commands": f"{run.facts['command']}\nsteer report {shlex.quote(without_folders(str(run.folder)))}",
         "study": tomli_w.dumps(run.study),
     }
 

@@ -11,6 +11,7 @@ from analyses.report.wording import (
     cells,
     change,
     columns_of,
+    damage,
     estimate,
     number,
     percent,
@@ -41,13 +42,14 @@ def damage_table(run: Results) -> Blocks:
         {
             "Arm": lambda t: t["arm"],
             "Prompts\nperplexity": partial(_beside, "perplexity"),
-            "Prompts\nchange in nats": lambda t: estimate(t, "nats_change", change),
+            "Prompts\nchange in nats": lambda t: damage(t, "nats_change", change),
             "Unrelated text\nperplexity": partial(_beside, "unrelated_perplexity"),
             "Unrelated text\nchange in nats": lambda t: estimate(t, "unrelated_nats_change", change),
             "Fluency": partial(_beside, "fluency"),
             "Repetition": partial(_beside, "repetition"),
             "Drift (%)": lambda t: estimate(t, "drift"),
             "Degenerate (%)": lambda t: estimate(t, "degenerate"),
+            "Not finite": lambda t: whole(t["not_finite"]) if t["not_finite"] else BLANK,
         },
     )
     paired = [
@@ -55,7 +57,14 @@ def damage_table(run: Results) -> Blocks:
         for name in ("perplexity", "unrelated_perplexity", "fluency", "repetition")
         for side in ("", "unsteered_")
     ]
-    others = ("nats_change", "unrelated_nats_change", "drift", "degenerate", "not_finite")
+    others = (
+        "nats_change",
+        "unrelated_nats_change",
+        "drift",
+        "degenerate",
+        "not_finite",
+        "unrelated_not_finite",
+    )
     data = columns_of(trials, "trial", "arm", "test_template", "n", *paired, *others)
     yield Table("damage", "Damage", data, shown, DAMAGE + FLUENCY * ("Fluency" in shown))
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from analyses.competence import FEW_GROUPS, NO_DEFAULT, UNINFORMATIVE, with_doubts
 from analyses.report.blocks import Blocks, Table
 from analyses.report.wording import (
     Row,
@@ -18,10 +19,17 @@ from analyses.report.wording import (
     setting,
     steered_figure,
     whole,
+    works,
 )
 from analyses.results import Results
+from analyses.statistics import FEWEST_GROUPS
 
 RIVALS = {"unsteered": "unsteered", "random": "the random control", "shuffled": "the shuffled control"}
+DOUBTS = {
+    UNINFORMATIVE: "Uninformative: unsteered, the model does not do the task reliably",
+    FEW_GROUPS: "Too few groups to show that the unsteered model does the task reliably",
+    NO_DEFAULT: "No default answer: unsteered, the model does not mostly give the other one",
+}
 
 
 @dataclass
@@ -36,7 +44,7 @@ class Answer:
 
 
 def answers(run: Results) -> list[Answer]:
-    trials = run.trials
+    trials = with_doubts(run.trials)
     return [
         _answer(main, trials[(trials["kind"] == "positions") & (trials["arm"] == main["arm"])])
         for _, main in trials[trials["kind"] == "main"].iterrows()
@@ -51,7 +59,9 @@ def reasons(trial: Row) -> list[str]:
         return ["no item was judged"]
     found = [] if trial["within_budget"] else ["over the perplexity budget on dev"]
     measured = [name for name in RIVALS if pd.notna(trial[f"gain_{name}"])]
-    if level := [RIVALS[name] for name in measured if not trial[f"gain_{name}_low"] > 0]:
+    if trial["groups"] < FEWEST_GROUPS:
+        found.append(f"{counted(trial['groups'], 'test group')}, where a verdict needs {FEWEST_GROUPS}")
+    elif level := [RIVALS[name] for name in measured if not trial[f"gain_{name}_low"] > 0]:
         controls = f"{RIVALS['random']} or {RIVALS['shuffled']}"
         found.append(f"not above {' or '.join(level)}".replace(controls, "either control"))
     if "random" not in measured:
@@ -61,11 +71,9 @@ def reasons(trial: Row) -> list[str]:
 
 def cautions(trial: Row) -> list[str]:
     found = []
-    if not trial["informative"]:
+    if trial["doubt"]:
         competence = f"{percent(trial['competence'])}% {interval(trial, 'competence')}"
-        found.append(
-            f"Uninformative: unsteered, the model does not do the task reliably (competence {competence})."
-        )
+        found.append(f"{DOUBTS[trial['doubt']]} (competence {competence}).")
     if pd.notna(trial["random"]) and pd.isna(trial["shuffled"]):
         found.append("No shuffled control: an imported vector, or one from a single pair, has none.")
     if trial["missing"] > 0:
@@ -77,13 +85,35 @@ def cautions(trial: Row) -> list[str]:
 
 def notes(run: Results) -> list[str]:
     """What was not run, and what was lost on the way."""
-    missing, overflowed = run.trials["missing"].sum(), run.trials["not_finite"].sum()
-    lost = f"{counted(missing, 'failed judgement')} and {counted(overflowed, 'non-finite result')}"
-    return [*run.facts.get("notes", []), f"Over all trials: {lost}."]
+    failed, not_finite = run.losses()
+    lost = f"{counted(failed, 'failed judgement')} and {counted(not_finite, 'non-finite result')}"
+    return [*run.facts.get("notes", []), f"Over the whole run: {lost}."]
+
+
+def at_a_glance(run: Results) -> pd.DataFrame:
+    """A row of text for each arm."""
+    rows = [
+        {
+            "Arm": (trial := answer.trial)["arm"],
+            "Verdict": ": ".join(filter(None, [answer.verdict, "; ".join(answer.reasons)])),
+            "Setting": setting(trial),
+            "Measure": trial["measure"],
+            "n": whole(trial["n"]),
+            **{
+                f"{title} (%)": estimate(trial, column).replace("\n", " ")
+                for title, column in {"Steered": "success", **{name.title(): name for name in RIVALS}}.items()
+            },
+            "Perplexity": answer.costs[0][1],
+            "Caution": trial["doubt"],
+        }
+        for answer in answers(run)
+    ]
+    table = pd.DataFrame(rows)
+    return table.loc[:, (table != "").any()]
 
 
 def verdict_table(run: Results) -> Blocks:
-    trials = run.trials[run.trials["kind"].isin(["main", "positions"])]
+    trials = with_doubts(run.trials)[run.trials["kind"].isin(["main", "positions"])]
     if trials.empty:
         return
     order = {arm: place for place, arm in enumerate(trials["arm"].unique())}
@@ -92,7 +122,7 @@ def verdict_table(run: Results) -> Blocks:
         trials,
         {
             "Arm": lambda t: t["arm"] + "\nother positions" * (t["kind"] == "positions"),
-            "Works": lambda t: "yes" if t["works"] else "no",
+            "Works": works,
             "Setting": lambda t: setting(t).replace(", ", "\n", 1),
             "n": lambda t: f"{whole(t['n'])}\n{counted(t['groups'], 'group')}",
             "Success\n%": lambda t: estimate(t, "success"),

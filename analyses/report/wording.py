@@ -47,6 +47,11 @@ def estimate(row: Row, column: str, form: Callable[[float], str] = percent) -> s
     return f"{form(row.get(column, np.nan))}\n{interval(row, column, form)}".strip()
 
 
+def damage(row: Row, column: str, form: Callable[[float], str] = percent) -> str:
+    """`estimate` for a measure that every trial has, unless an overflow left it without an average."""
+    return "not finite" if pd.isna(row[column]) and row.get("not_finite", 0) else estimate(row, column, form)
+
+
 def steered_figure(trial: Row, column: str) -> str:
     """A perplexity that only the unsteered model has was lost to an overflow. Fluency also needs a text."""
     lost = pd.isna(trial[column]) and pd.notna(trial[f"unsteered_{column}"])
@@ -57,7 +62,13 @@ def steered_figure(trial: Row, column: str) -> str:
 def setting(trial: Row) -> str:
     if pd.isna(trial["layer"]):
         return BLANK
-    return f"layer {trial['layer']:g}, strength {_minus(f'{trial.strength:g}')}, {trial['positions']}"
+    return (
+        f"layer {trial['layer']:g}, strength {_minus(format(trial['strength'], 'g'))}, {trial['positions']}"
+    )
+
+
+def works(row: Row) -> str:
+    return f"{'yes' if row['works'] else 'no'}\n{row['doubt']}".strip()
 
 
 def counted(count: float, noun: str) -> str:

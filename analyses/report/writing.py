@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from analyses.report.page import render
+from analyses.report.privacy import shareable
 from analyses.report.runs import Source, gather, labelled
 from analyses.results import Results
 from steering.atomic import refuse_overwrite, write_text
@@ -28,7 +29,7 @@ def write_report(
     path = _default_path(sources) if path is None else Path(path)
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise SteeringError(f"{path} is not the name of an HTML file. Give one such as report.html.")
-    page, files = render(labelled(results), left_out)
+    page, files = render(labelled([shareable(run) for run in results]), left_out)
     files[path.name] = page
 
     folder = path.parent

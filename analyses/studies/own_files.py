@@ -58,7 +58,9 @@ class OwnFiles(Material):
             )
 
     def _items_for(self, origin: Origin, items: list[Item]) -> list[Item]:
-        if len({item.language for item in self.items}) > 1:
+        languages = {item.language for item in self.items}
+        # Items in one language serve any vector, except where they would pass for another language's cell.
+        if len(languages) > 1 or (self.experiment.transfer and None not in languages):
             items = [item for item in items if item.language == origin.language]
         if origin.concept in {item.concept for item in self.items}:
             items = [item for item in items if item.concept == origin.concept]

@@ -7,8 +7,9 @@ import pandas as pd
 from analyses.arms import Trial
 from analyses.items import group_of
 from analyses.judges import NameJudge
-from analyses.probes import Subject, probe, timing
+from analyses.probes import Subject, probe
 from analyses.statistics import mean
+from analyses.timing import timing
 from steering.model import Model
 from steering.pairs import Text
 from steering.steer import Steer
@@ -35,8 +36,8 @@ def add_probes(model: Model, trials: Sequence[Trial], unrelated: int) -> tuple[p
         trial.row |= summary.set_index("trial").loc[trial.row["trial"]].to_dict()
         if trial.bed.judge is not None and not isinstance(trial.bed.judge, NameJudge):
             steered = trial.outcomes[trial.outcomes["condition"] == "steered"]
-            times = timing(steered["text"].tolist(), trial.bed.items, trial.bed.judge).set_axis(steered.index)
-            trial.outcomes = trial.outcomes.join(times)
+            times = timing(steered["text"].tolist(), trial.bed.items, trial.bed.judge, model.folder)
+            trial.outcomes = trial.outcomes.join(times.set_axis(steered.index))
             for name in times:
                 trial.row |= mean(times[name], steered["group"]).columns(name)
     return projections, promoted

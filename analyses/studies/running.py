@@ -3,26 +3,19 @@
 import logging
 import os
 import shlex
-from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from analyses.arms import Trial, run_arms
 from analyses.judges import EmbeddingJudge, EndpointJudge, Judge, JudgeLike, as_judge
+from analyses.report.privacy import without_folders
 from analyses.report.writing import write_report
 from analyses.results import Results, save_results
-from analyses.selection import Rule
-from analyses.studies.baselines import baseline_trials
-from analyses.studies.design import arms_of, checked_materials, extract_vectors, merged, resolved
+from analyses.studies.conducting import conduct
+from analyses.studies.design import checked_materials, resolved
 from analyses.studies.folder import claimed, write_study
-from analyses.studies.material import Material
-from analyses.studies.probing import add_probes
 from analyses.studies.side_effects import SideEffects
 from analyses.studies.spec import Study, load_study
-from analyses.transfer import matrix_of
 from steering.endpoint import Endpoint
 from steering.errors import SteeringError
 from steering.model import Model
@@ -55,18 +48,22 @@ def run_study(
     side_effects = SideEffects(study, endpoint, notes)
     if model.remote and any("fine-tuning" in experiment.baselines for experiment in study.experiments):
         notes.append("Fine-tuning was not run: it needs gradients, which NDIF does not give.")
+    if judge is not None and not isinstance(judge, str):
+        notes.append(f"The judge was given in Python, so study.toml does not name it: {chosen_judge.name}.")
     for note in notes:
         log.warning(note)
 
     with claimed(folder, study, overwrite), model.storing(folder / "work"):
-        results = _measure(study, model, materials, side_effects, folder)
-        results.facts = _facts(model, folder, notes)
+        results = conduct(study, model, materials, side_effects, folder)
+        results.facts = _facts(model, folder, judge, notes)
         (folder / "results.nc").unlink(missing_ok=True)
         write_study(folder, study)
         save_vectors(results.vectors, folder / "vectors.nc", overwrite=True)
         save_results(results)
         log.info("Writing the report")
         write_report(folder)
+    if any(losses := results.losses()):
+        log.warning("Failed judgements: %d. Non-finite results: %d. The report shows where.", *losses)
     return results
 
 
@@ -96,84 +93,18 @@ def _judges(study: Study, judge: JudgeLike | None) -> tuple[Endpoint | None, Jud
     endpoint = Endpoint(url, name) if url and name else None
     if judge is not None:
         return endpoint, as_judge(judge)
-    return endpoint, EndpointJudge(endpoint) if endpoint else EmbeddingJudge(
-        name
-    ) if name else EmbeddingJudge()
+    if endpoint:
+        return endpoint, EndpointJudge(endpoint)
+    return None, EmbeddingJudge(name) if name else EmbeddingJudge()
 
 
-def _measure(
-    study: Study, model: Model, materials: Sequence[Material], side_effects: SideEffects, folder: Path
-) -> Results:
-    log.info("Extracting vectors")
-    datasets = extract_vectors(study, model, materials)
-    vectors = merged(datasets)
-    arms = [arms_of(study, material, dataset) for material, dataset in zip(materials, datasets, strict=True)]
-    everyone = [arm for own in arms for arm in own]
-    names = [arm.name for arm in everyone]
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise SteeringError(
-            f"The study has {repeated[0]} twice. Give each combination in one experiment only."
-        )
-
-    log.info("Choosing settings on dev and testing them: %d arm(s)", len(everyone))
-    rule = Rule(study.perplexity_budget, study.finalists, study.race, study.seed)
-    trials, search = run_arms(model, everyone, rule, study.control_draws)
-    log.info("Measuring side effects and baselines")
-    side_effects.measure(model, [trial for trial in trials if trial.row["kind"] == "main"])
-    trials += [
-        trial for material in materials for trial in baseline_trials(study, model, material, side_effects)
-    ]
-    for number, trial in enumerate(trials):
-        trial.row["trial"] = number
-    answers = side_effects.finish(model, trials)
-    probed = {
-        arm.name
-        for material, own in zip(materials, arms, strict=True)
-        if material.experiment.probes
-        for arm in own
-    }
-    projections, promoted = add_probes(
-        model,
-        [t for t in trials if t.row["kind"] == "main" and t.row["arm"] in probed],
-        study.unrelated_texts,
-    )
-
-    table = pd.DataFrame(trial.row for trial in trials)
-    transfer: dict[str, list[Any]] = {}
-    for material, own in zip(materials, arms, strict=True):
-        if material.experiment.transfer:
-            transfer.setdefault(material.experiment.task, []).extend(own)
-    matrices = {task: matrix_of(own, table) for task, own in transfer.items()}
-    settings = study.model_dump(exclude_none=True)
-    return Results(
-        folder,
-        settings,
-        {},
-        vectors,
-        table,
-        _outcomes(trials),
-        search,
-        answers,
-        projections,
-        promoted,
-        matrices,
-    )
-
-
-def _outcomes(trials: Sequence[Trial]) -> pd.DataFrame:
-    return pd.concat([trial.outcomes.assign(trial=trial.row["trial"]) for trial in trials], ignore_index=True)
-
-
-def _facts(model: Model, folder: Path, notes: list[str]) -> dict[str, Any]:
-    shown = Path(folder.name) if folder.is_absolute() else folder  # reports travel to other people
-    command = [
-        "steer",
-        "run",
-        str(shown / "study.toml"),
-        "-o",
-        str(shown),
-        *(["--remote"] if model.remote else []),
-    ]
+def _facts(model: Model, folder: Path, judge: JudgeLike | None, notes: list[str]) -> dict[str, Any]:
+    shown = Path(without_folders(str(folder)))
+    command = ["steer", "run", str(shown / "study.toml"), "-o", str(shown)]
+    if model.remote:
+        command.append("--remote")
+    if isinstance(judge, str):  # a study file cannot name code
+        command += ["--judge", judge]
     return {
         "model": model.name,
         "revision": model.revision,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from analyses import benchmarks
 from analyses.arms import Trial
-from analyses.statistics import mean, pooled_perplexity
+from analyses.statistics import NO_ESTIMATE, mean, pooled_perplexity
 from analyses.studies.spec import Study
 from steering.endpoint import Endpoint
 from steering.errors import SteeringError
@@ -25,7 +25,7 @@ class SideEffects:
     def __init__(self, study: Study, endpoint: Endpoint | None, notes: list[str]) -> None:
         self.study, self.endpoint, self.notes = study, endpoint, notes
         self.answers: list[tuple[Trial | None, pd.DataFrame]] = []
-        self.nats: dict[int, np.ndarray] = {}
+        self.nats: dict[Trial, np.ndarray] = {}
         spec, self.problems, self.questions = study.benchmarks, [], []
         for name, source in (("MATH", spec.math), ("MT-Bench", spec.mt_bench)):
             path = source if isinstance(source, str) else None
@@ -49,19 +49,23 @@ class SideEffects:
 
     def finish(self, base: Model, trials: Sequence[Trial]) -> pd.DataFrame:
         """Compare with the unsteered model, in the trials' rows. Returns the benchmark answers."""
-        measured = [trial for trial in trials if id(trial) in self.nats]
+        measured = [trial for trial in trials if trial in self.nats]
         languages = dict.fromkeys(trial.row["language"] for trial in measured)
         unsteered = {
             name: score_items(base, [(i, None) for i in self._texts(name)], prompts=True)
             for name in languages
         }
         for trial in measured:
-            nats, plain = self.nats[id(trial)], unsteered[trial.row["language"]]
-            change = nats + plain.prompt + (0 if np.isfinite(nats).all() else np.nan)
+            nats, plain = self.nats[trial], unsteered[trial.row["language"]]
+            change = nats + plain.prompt
+            overflows = int((~np.isfinite(change)).sum())
             trial.row |= {
                 "unrelated_perplexity": pooled_perplexity(nats, plain.prompt_tokens),
                 "unsteered_unrelated_perplexity": pooled_perplexity(-plain.prompt, plain.prompt_tokens),
-                **mean(change, range(len(change))).columns("unrelated_nats_change"),
+                **(NO_ESTIMATE if overflows else mean(change, range(len(change)))).columns(
+                    "unrelated_nats_change"
+                ),
+                "unrelated_not_finite": overflows,
             }
         self._benchmarks(base, [(None, None)])
         tables = [
@@ -79,7 +83,7 @@ class SideEffects:
             # Unrelated text has no span, so the vector is on at every token. Several vectors take turns.
             steers = [Steer(s.vector, s.layers, s.strength, s.operator) for s in dict.fromkeys(trial.steers)]
             texts = self._texts(trial.row["language"])
-            places[id(trial)] = slice(len(requests), len(requests) + len(texts))
+            places[trial] = slice(len(requests), len(requests) + len(texts))
             requests += [
                 (text, steers[index % len(steers)] if steers else None) for index, text in enumerate(texts)
             ]

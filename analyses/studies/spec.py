@@ -10,16 +10,18 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from steering.errors import SteeringError
+from steering.tasks.splits import TASKS
 
 BUILT_IN = ("quickstart", "guilt", "polysemy", "cross-lingual", "ablations")
 PAPER_STUDIES = BUILT_IN[1:]
 PAPER_MODELS = ("meta-llama/Llama-3.1-8B", "Qwen/Qwen2.5-7B")
-TASKS = ("guilt", "polysemy")
 
 Count = Annotated[int, Field(ge=1)]
 Names = Annotated[list[str], Field(min_length=1)]
 Files = str | dict[str, str]
 """One file, or one for each language."""
+PATH_KEYS = ("model", "pairs", "vectors", "items", "math", "mt_bench", "mt_bench_references")
+"""The keys that may name a file or a folder."""
 
 
 class _Table(BaseModel):
@@ -205,8 +207,9 @@ def anchored(study: Study, folder: Path) -> Study:
         )
 
     study = study.model_copy(deep=True)
-    for table in (study.benchmarks, *study.experiments):
-        for key in ("pairs", "vectors", "items", "math", "mt_bench", "mt_bench_references"):
+    # An endpoint's model is a name on its server.
+    for table in (study.benchmarks, *study.experiments, *([] if study.judge.url else [study.judge])):
+        for key in PATH_KEYS:
             if hasattr(table, key):
                 setattr(table, key, anchor(getattr(table, key)))
     return study

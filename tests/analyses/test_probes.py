@@ -5,8 +5,9 @@ import torch
 from scipy.stats import mannwhitneyu
 
 from analyses.judges import EmbeddingJudge
-from analyses.probes import Subject, probe, timing
+from analyses.probes import Subject, probe
 from analyses.results import Results, load_results, save_results
+from analyses.timing import timing
 from steering import Item, Model, Steer, SteeringError, save_vectors
 from steering.tasks.unrelated import unrelated_texts
 from steering.vectors import Vector

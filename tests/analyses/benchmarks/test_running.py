@@ -63,7 +63,7 @@ def test_math_grades_a_base_models_own_turn_only(base_model, monkeypatch):
     written = [r" \boxed{7}" + "\n\nUser: Now \\boxed{9}", r" \boxed{5}", None, r"\boxed{4}"]
     monkeypatch.setattr(running, "generate_items", lambda *_: written)
     table = run_math(base_model, PROBLEMS, {"one": None, "two": None})
-    np.testing.assert_array_equal(table.score, [1, 0, np.nan, 1])
+    np.testing.assert_array_equal(table.score, [1, 0, 0, 1])
     assert list(table.status) == ["graded", "graded", "not finite", "graded"]
 
 

@@ -71,10 +71,11 @@ def test_the_methods_table_puts_each_figure_under_its_test_template(run):
 
 def test_lost_benchmark_answers_are_counted_and_never_averaged_away():
     table = benchmarks(0).query("setting == 'unsteered'").reset_index(drop=True)
-    table.loc[0, ["score", "nats", "status"]] = np.nan, np.nan, "not finite"
+    table.loc[0, ["score", "nats", "status"]] = 0, np.inf, "not finite"
+    table.loc[2, ["score", "status"]] = np.nan, "judge failed"
     cells = benchmark_cells(benchmark_scores(table))
-    assert cells["MATH\naccuracy (%)"].startswith("71\n") and cells["MATH\naccuracy (%)"].endswith(
-        "n=7 1 lost"
+    assert cells["MATH\naccuracy (%)"].startswith("57\n") and cells["MATH\naccuracy (%)"].endswith(
+        "n=7, 1 overflowed, 1 failed"
     )
     assert cells["MATH\nPPL"] == "not finite"
 
