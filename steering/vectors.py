@@ -126,7 +126,8 @@ def one_vector(vectors: xr.Dataset | xr.DataArray) -> Vector:
         }
 
     labels = {dim: str(vectors[dim].item()) for dim in (*LABELS, *OPTIONAL_LABELS) if dim in vectors.coords}
-    shuffled = by_layer("shuffled") if "shuffled" in vectors else {}
+    # What is left after selecting or averaging draws is not the control.
+    shuffled = by_layer("shuffled") if "shuffled" in vectors and vectors.sizes.get("draw") == DRAWS else {}
     return Vector(
         labels, str(vectors["model"].item()), str(vectors["revision"].item()), by_layer("direction"), shuffled
     )

@@ -101,3 +101,8 @@ def test_vectors_scale_add_and_subtract(tiny_model, tiny_vectors):
 def test_a_wrong_setting_is_named(tiny_vectors, options, cause):
     with pytest.raises(SteeringError, match=cause):
         Steer(tiny_vectors, **options)
+
+
+def test_selected_or_averaged_draws_are_no_shuffled_control(tiny_vectors):
+    for reduced in (tiny_vectors.isel(draw=0), tiny_vectors.isel(draw=[0, 1]), tiny_vectors.mean("draw")):
+        assert Steer(reduced, 1).controls == ("random",)
