@@ -4,10 +4,11 @@ import re
 
 import pandas as pd
 
-from analyses.figures.canvas import NOT_IN_XML
 from analyses.report.blocks import Table
 
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+# TeX would join two of these into a dash or a quotation mark.
+LIGATURE = re.compile(r"([-',])(?=\1)")
 LATEX = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -24,7 +25,9 @@ LATEX = str.maketrans(
         "−": "$-$",
         "→": r"$\rightarrow$",
         "†": r"\dag{}",
-        "–": "--",
+        "–": r"\textendash{}",
+        "`": r"\textasciigrave{}",
+        "\ufffd": "?",  # part of a character, which TeX's fonts would drop in silence
         "‡": r"\ddag{}",
     }
 )
@@ -38,15 +41,23 @@ def as_csv(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """A tabular for the booktabs package."""
+    """A tabular for the booktabs and adjustbox packages, which shrinks where it would leave the page."""
     count = len(table.shown.columns)
-    layout = f"p{{{0.85 / count:.2f}\\linewidth}}" * count if table.prose else "l" + "r" * (count - 1)
+    wrapped = rf"p{{\dimexpr\linewidth/{count}-2\tabcolsep\relax}}"
+    layout = wrapped * count if table.prose else "l" + "r" * (count - 1)
     header, *rows = (
         " & ".join(_latex(cell, table.prose) for cell in row) + r" \\"
         for row in [table.shown.columns, *table.shown.itertuples(index=False)]
     )
-    lines = [rf"\begin{{tabular}}{{{layout}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
-    return "\n".join([f"% {_latex(f'{table.title}. {table.note}', True)}", *lines, r"\end{tabular}", ""])
+    lines = [
+        f"% {_latex(f'{table.title}. {table.note}', True)}",
+        r"\begin{adjustbox}{max width=\linewidth, max totalheight=0.95\textheight}",
+        rf"\begin{{tabular}}{{{layout}}}",
+        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+        r"\end{tabular}",
+        r"\end{adjustbox}",
+    ]
+    return "\n".join(lines) + "\n"
 
 
 def _inert(value: object) -> object:
@@ -56,5 +67,9 @@ def _inert(value: object) -> object:
 def _latex(cell: object, prose: bool) -> str:
     text = "" if pd.isna(cell) else str(cell)
     main, _, small = (text, "", "") if prose else text.partition("\n")
-    main, small = (NOT_IN_XML.sub("?", " ".join(part.split())).translate(LATEX) for part in (main, small))
-    return rf"{main} {{\scriptsize {small}}}" if small else main
+    return rf"{_escaped(main)} {{\scriptsize {_escaped(small)}}}" if small else _escaped(main)
+
+
+def _escaped(text: str) -> str:
+    printable = "".join(character if character.isprintable() else "?" for character in " ".join(text.split()))
+    return LIGATURE.sub(r"\1{}", printable.translate(LATEX))

@@ -3,6 +3,9 @@ import csv
 import io
 import math
 import random
+import re
+import shutil
+import subprocess
 
 import numpy as np
 import pandas as pd
@@ -22,7 +25,7 @@ from analyses.report.ratings import rating_table
 from analyses.report.side_effects import damage_table
 from analyses.report.verdicts import answers
 from analyses.report.wording import number, percent, points
-from tests.made_up_runs import Run, arm, benchmarks
+from tests.made_up_runs import HOSTILE, Run, arm, benchmarks
 
 BEST = "winograd guilt-patient en mixed"
 
@@ -45,6 +48,22 @@ def test_each_failure_gives_its_reason(run):
         ("Works", []),
         ("No setting works", ["not above unsteered or either control"]),
     ]
+
+
+def test_few_groups_are_named_as_the_reason(run):
+    few = ["works", "informative", "groups", "competence", "competence_low", "competence_high"]
+    run.trials.loc[0, few] = False, False, 3, 1.0, 0.44, 1.0
+    answer = answers(run)[0]
+    assert answer.reasons == ["3 test groups, where a verdict needs 6"]
+    assert [caution[:14] for caution in answer.cautions] == ["Too few groups"]
+
+
+def test_an_overflowed_benchmark_loss_stays_infinite_in_a_run_folder(tmp_path):
+    made = Run(tmp_path / "run")
+    answers = benchmarks(made.add(arm("mcq")))
+    answers.loc[0, "nats"] = np.inf
+    stored = load_results(made.save(benchmarks=answers).folder)
+    assert (stored.benchmarks["nats"].sum(), stored.losses()) == (np.inf, (0, 1))
 
 
 def test_a_failed_choice_does_not_deny_a_positions_mode_that_works(tmp_path):
@@ -157,9 +176,24 @@ def test_any_text_keeps_to_its_cell(seed):
     assert header == ["'=text", "value"]
     assert [(text.removeprefix("'"), value) for text, value in rows] == [(text, "-1.5") for text in texts]
     assert not any(text.lstrip().startswith(tuple("=+-@")) for text, _ in rows)
-    body = as_latex(table).splitlines()[5:-2]
+    body = as_latex(table).splitlines()[6:-3]
     assert [line.replace(r"\&", "").count("&") for line in body] == [1] * 30
     assert not any("%" in line.replace(r"\%", "") or line.startswith("[") for line in body)
+
+
+@pytest.mark.skipif(not shutil.which("xelatex"), reason="xelatex is not on PATH")
+def test_every_table_compiles_and_fits_its_page(full_report, tmp_path):
+    odd = pd.DataFrame({"[a]*": [HOSTILE, "~^|# a--b ``c'' \x7f\0\u200b", "*\n[1, 2]"]})
+    tables = [path.read_text("utf-8") for path in full_report.parent.glob("tables/*.tex")]
+    tables += [as_latex(Table("odd", HOSTILE, odd, odd, prose=prose)) for prose in (True, False)]
+    preamble = r"\documentclass{article}\usepackage{booktabs,adjustbox}\parindent=0pt\begin{document}"
+    (tmp_path / "all.tex").write_text("\n\\clearpage\n".join([preamble, *tables, r"\end{document}"]), "utf-8")
+    done = subprocess.run(
+        ["xelatex", "-interaction=nonstopmode", "all.tex"], cwd=tmp_path, capture_output=True
+    )
+    assert done.returncode == 0, done.stdout[-2000:]
+    # A long word may overrun its own column, but no table the page.
+    assert not re.search(rb"Overfull .vbox|Overfull .hbox .\d{3}", done.stdout)
 
 
 def test_damage_tells_an_overflow_from_what_was_not_measured(run):
