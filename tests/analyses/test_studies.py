@@ -263,3 +263,51 @@ def test_items_that_no_vector_fits_are_counted_in_the_notes(tmp_path, tiny_folde
     results = run_study(study, tmp_path / "run")
     assert any(note.startswith("1 of 8 items were not used") for note in results.facts["notes"])
     assert load_study(tmp_path / "run" / "study.toml").layers == [0, 1, 2]
+
+
+def test_the_report_names_the_users_files_without_their_folders(finished, tiny_folder):
+    assert str(finished.folder.parent) in (finished.folder / "study.toml").read_text("utf-8")
+    for path in [finished.folder / "report.html", *finished.folder.glob("tables/*")]:
+        assert tiny_folder.parent.name not in path.read_text("utf-8")
+    assert "items.csv" in (finished.folder / "report.html").read_text("utf-8")
+
+
+def test_a_changed_experiment_leaves_the_others_work_standing(tmp_path, tiny_folder, calls, quickly):
+    study = load_study(write_inputs(tmp_path, tiny_folder), unrelated_texts=0)
+    plain = {"baselines": [], "probes": False, "curves": False, "aggregators": ["mean"]}
+    river = study.experiments[1].model_copy(update=plain)
+    (tmp_path / "more.csv").write_text((tmp_path / "items.csv").read_text().replace("walked", "ran"))
+    study.experiments = [
+        river,
+        river.model_copy(update={"task": "walk", "items": str(tmp_path / "more.csv")}),
+    ]
+    run_study(study, tmp_path / "run")
+    del calls[1:]
+    study.experiments = [river]
+    run_study(study, tmp_path / "run")
+    assert calls == [None]
+
+
+def test_overflows_reach_the_results_the_notebook_and_the_report(tmp_path, tiny_folder, caplog):
+    study = load_study(write_inputs(tmp_path, tiny_folder), strengths=[1e300], layers=[1])
+    plain = {"task": "a/b", "baselines": [], "probes": False, "curves": False, "aggregators": ["mean"]}
+    study.experiments = [study.experiments[1].model_copy(update={**plain, "transfer": True})]
+    results = load_results(run_study(study, tmp_path / "run").folder)
+    # Four test items under the vector and two controls, and two unrelated texts.
+    assert results.losses() == (0, 4 * 3 + 2)
+    assert results.transfer["a/b"]["not_finite"].item() == 12
+    assert "Non-finite results: 14" in caplog.text
+    for shown in (
+        repr(results),
+        results._repr_html_(),
+        (tmp_path / "run" / "report.html").read_text("utf-8"),
+    ):
+        assert "14 non-finite results" in shown and "→ not finite" in shown
+
+
+def test_items_in_one_language_never_stand_for_another_in_a_matrix(tmp_path, tiny_folder):
+    study = load_study(write_inputs(tmp_path, tiny_folder))
+    french = {"transfer": True, "items": {"fr": str(tmp_path / "items.csv")}}
+    study.experiments = [study.experiments[1].model_copy(update=french)]
+    with pytest.raises(SteeringError, match="no test items for river in en"):
+        run_study(study, tmp_path / "run")

@@ -118,6 +118,12 @@ def test_models_are_never_pooled():
     assert claims_table([]).columns.tolist() == table.columns.tolist()
 
 
+def test_two_revisions_under_one_name_are_never_pooled():
+    runs = [run([trial("guilt", method)]) for method in ("winograd", "hangman")]
+    runs[0].facts["revision"], runs[1].facts["revision"] = "old", "new"
+    assert claims_table(runs)["model"].unique().tolist() == ["made-up (old)", "made-up (new)"]
+
+
 def test_an_arm_counts_once_with_mean_and_add_preferred():
     variants = [{"aggregator": "pca"}, {"operator": "project"}, {"kind": "layer"}, {"kind": "positions"}]
     ablations = [

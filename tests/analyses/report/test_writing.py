@@ -68,6 +68,23 @@ def test_a_users_file_is_replaced_only_on_request(tmp_path, bare, name):
     assert (tmp_path / name).read_text("utf-8") != "mine"
 
 
+def test_notes_and_settings_lose_their_folders_and_other_text_stays(bare):
+    bare.study["experiments"] = [
+        {"pairs": {"en": "/home/ana/p.csv", "fr": r"C:\ana\q.csv"}, "instruction": "/a/b"}
+    ]
+    bare.facts["notes"] = ["/home/ana/p.csv: row 3 is repeated."]
+    page = write_report(bare).read_text("utf-8")
+    assert "ana/" not in page and "ana\\" not in page
+    assert all(text in page for text in ("<li>p.csv: row 3", "q.csv", "/a/b", "maker/tiny"))
+
+
+def test_a_copy_that_lost_its_last_lines_is_refused(bare):
+    path = bare.folder / "generations.jsonl"
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:-2]))
+    with pytest.raises(SteeringError, match="has 70 of its 72 lines"):
+        write_report(bare.folder)
+
+
 def test_bad_arguments_name_their_cause(tmp_path, bare):
     (tmp_path / "empty").mkdir()
     for arguments, cause in [
