@@ -2,41 +2,69 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
 import torch
+from huggingface_hub import constants as hub_settings
 from huggingface_hub import errors as hub_errors
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
+from huggingface_hub.utils import httpx
+from safetensors import SafetensorError
 
 from steering.errors import SteeringError
 
 ARCHITECTURES = ("llama", "qwen2", "qwen3")
 SAMPLES, SAMPLE_BYTES = 512, 1024
+OWN_CGROUPS, CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 @contextmanager
 def hub_failures(name: str) -> Iterator[None]:
-    """Turn whatever goes wrong in fetching a checkpoint into one line."""
+    """Load from the cache if the Hub is out of reach, and turn whatever else goes wrong into one line."""
+    try:
+        with offline_if_unreachable(name):
+            yield
+    except (OSError, ValueError, httpx.HTTPError, SafetensorError) as error:
+        raise SteeringError(f"The model {name} {_reason(name, error)}") from error
+
+
+@contextmanager
+def offline_if_unreachable(name: str) -> Iterator[None]:
+    """Without this, each optional file that a cached model lacks costs half a minute of retries."""
+    before = hub_settings.HF_HUB_OFFLINE
+    if not before and not Path(name).is_dir():
+        try:
+            get_hf_file_metadata(hf_hub_url(name, "config.json"), timeout=hub_settings.HF_HUB_ETAG_TIMEOUT)
+        except httpx.TransportError:
+            hub_settings.HF_HUB_OFFLINE = True
+        except hub_errors.HfHubHTTPError:
+            pass  # the Hub answered, and loading will say what is wrong
     try:
         yield
-    except (OSError, ValueError, hub_errors.HfHubHTTPError) as error:
-        causes = (error, error.__cause__)
-        if any(isinstance(cause, hub_errors.GatedRepoError) for cause in causes):
-            reason = f"is gated. Accept its licence at huggingface.co/{name}, then run `hf auth login`."
-        elif any(isinstance(cause, hub_errors.LocalEntryNotFoundError) for cause in causes):
-            reason = (
-                "is not cached, and the Hugging Face Hub did not supply it. Check the name and the network."
-            )
-        elif any(
-            isinstance(cause, hub_errors.RepositoryNotFoundError | hub_errors.HFValidationError)
-            for cause in causes
-        ):
-            reason = "is neither a folder nor a model on the Hugging Face Hub. Check the name, or run `hf auth login`."
-        else:
-            reason = f"could not be loaded: {str(error).splitlines()[0]}"
-        raise SteeringError(f"The model {name} {reason}") from error
+    finally:
+        hub_settings.HF_HUB_OFFLINE = before
+
+
+def _reason(name: str, error: Exception) -> str:
+    def caused_by(*kinds: type[Exception]) -> bool:
+        return isinstance(error, kinds) or isinstance(error.__cause__, kinds)
+
+    if caused_by(hub_errors.GatedRepoError):
+        return f"is gated. Accept its licence at huggingface.co/{name}, then run `hf auth login`."
+    if caused_by(hub_errors.LocalEntryNotFoundError, httpx.TransportError):
+        return "is not cached, and the Hugging Face Hub did not supply it. Check the name and the network."
+    if caused_by(hub_errors.RepositoryNotFoundError, hub_errors.HFValidationError):
+        return (
+            "is neither a folder nor a model on the Hugging Face Hub. Check the name, or run `hf auth login`."
+        )
+    if caused_by(SafetensorError):
+        return "has a weights file that is damaged or cut short. Download or copy it again."
+    if Path(name).is_dir() and not (Path(name) / "config.json").exists():
+        return "has no config.json. Name a folder that save_pretrained wrote, with any adapter merged in."
+    return f"could not be loaded: {' '.join(str(error).split())}"
 
 
 def find_revision(name: str, revision: str | None) -> str:
@@ -98,6 +126,24 @@ def count_parameters(config: Any) -> int:
     block = 3 * config.intermediate_size + 2 * key_value_width(config) * (1 + groups)
     embeddings = config.vocab_size * (1 if config.tie_word_embeddings else 2)
     return config.hidden_size * (config.num_hidden_layers * block + embeddings)
+
+
+def free_memory() -> int:
+    """Bytes that this process can still take. Past a container's or a job's limit it is killed unwarned."""
+    used = psutil.Process().memory_info().rss
+    return max(0, min([psutil.virtual_memory().available, *(limit - used for limit in _memory_limits())]))
+
+
+def _memory_limits() -> Iterator[int]:
+    """Those of this process's control groups and their parents, which psutil does not see."""
+    limit_files = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # version 2, and version 1
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+        _, controller, path = line.split(":", 2)
+        if controller in limit_files:
+            group = Path(path.lstrip("/"))
+            for folder in (group, *group.parents):
+                with suppress(OSError, ValueError):  # no such file here, or "max"
+                    yield int((CGROUP_ROOT / controller / folder / limit_files[controller]).read_text())
 
 
 def default_device() -> str:
