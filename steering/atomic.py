@@ -7,6 +7,8 @@ from pathlib import Path
 
 from steering.errors import SteeringError
 
+SCRATCH_NAMES = ".*.[0-9]*.partial*"
+
 
 @contextmanager
 def replacing(path: str | Path) -> Iterator[Path]:
@@ -17,8 +19,18 @@ def replacing(path: str | Path) -> Iterator[Path]:
     try:
         yield scratch
         scratch.replace(path)
+    except OSError as error:
+        if error.errno and error.filename is None:  # a failed write does not say where
+            error.filename = str(path)
+        raise
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def remove_leftovers(folder: Path) -> None:
+    """Delete the scratch files of killed processes. Only for a folder that nothing else is writing."""
+    for scratch in folder.rglob(SCRATCH_NAMES):
+        scratch.unlink()
 
 
 def write_text(path: str | Path, text: str) -> None:

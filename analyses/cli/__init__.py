@@ -20,6 +20,7 @@ from analyses.cli import (
     run,
     sweep,
 )
+from analyses.cli.output import printable
 from steering.errors import SteeringError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -50,7 +51,20 @@ def main() -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     try:
         app()
-    except (SteeringError, OSError, MemoryError) as error:
-        if "--traceback" in sys.argv:
+    except (SteeringError, OSError, MemoryError, RuntimeError) as error:
+        if "--traceback" in sys.argv or (message := _message(error)) is None:
             raise
-        sys.exit(f"Error: {str(error) or 'Out of memory. Use a smaller model, or --remote.'}")
+        sys.exit(printable(" ".join([f"Error: {message}", *getattr(error, "__notes__", ())])))
+
+
+def _message(error: Exception) -> str | None:
+    """None for a fault in the program, which keeps its traceback."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, SteeringError | OSError):
+        return str(error)
+    from steering.local import out_of_memory
+
+    if out_of_memory(error):
+        return "Out of memory. Use --dtype bfloat16, a smaller model, or --remote."
+    return None

@@ -18,7 +18,7 @@ def doctor(
     host: Annotated[str | None, typer.Option(help="The NDIF server, instead of NDIF_HOST.")] = None,
 ) -> None:
     """Show versions and the device, and check NDIF: the server, the key, its versions and a model."""
-    from steering.checkpoints import default_device, default_dtype
+    from steering.checkpoints import default_device, default_dtype, free_memory
     from steering.remote.checks import check_versions, find_model
     from steering.remote.server import OutageError, Server, is_configured
 
@@ -27,6 +27,7 @@ def doctor(
         show(package, version(package))
     device = default_device()
     show("device", f"{device}, {str(default_dtype(device)).removeprefix('torch.')}")
+    show("free memory", f"{free_memory() / 1e9:.1f} GB")
     asked = bool(model or remote or host)
     if not asked and not is_configured():
         show("NDIF", "not checked. Pass --remote or --model NAME.")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from analyses.cli import sources
+from analyses.cli.options import check_jsonl_output
 from analyses.cli.output import counted, json_line, say
 from steering.atomic import refuse_overwrite, write_text
 from steering.errors import SteeringError
@@ -94,13 +95,11 @@ def translate(
     from steering.drafting.translate import translate_rows
     from steering.endpoint import Endpoint
 
-    if output.suffix.lower() != ".jsonl":
-        raise SteeringError(f"{output} would hold JSON Lines. End its name with .jsonl.")
     aligned = output.with_suffix(".source.jsonl")
     for path in (output, aligned):
         if path.resolve() == file.expanduser().resolve():
             raise SteeringError(f"{path} is the file to translate. Give -o another name.")
-        refuse_overwrite(path, overwrite)
+        check_jsonl_output(path, overwrite)
     endpoint = Endpoint(url, model, workers=workers)
     originals = read_originals(file, items=items, sheet=sheet)
     say(f"Translating {counted(len(originals), 'row')} with {model}.")

@@ -8,7 +8,7 @@ import typer
 
 from analyses.cli import sources
 from analyses.cli.options import Chat, Device, Dtype, Overwrite, Remote
-from analyses.cli.output import counted, say
+from analyses.cli.output import counted, resumable, say
 from steering.atomic import refuse_overwrite
 from steering.errors import SteeringError
 
@@ -96,11 +96,10 @@ def extract(
     handle = Model(
         Path(model).resolve() if Path(model).is_dir() else model, dtype=dtype, device=device, remote=remote
     )
-    output.parent.mkdir(parents=True, exist_ok=True)
     work = output.with_name(f".{output.name}.work")
-    with handle.storing(work):
+    with resumable(work), handle.storing(work):
         vectors = extract_many(handle, sets, aggregator=aggregator, read=read, chat=chat, seed=seed)
-    save_vectors(vectors, output, overwrite=overwrite)
+        save_vectors(vectors, output, overwrite=overwrite)
     shutil.rmtree(work)
     used = counted(sum(len(pairs) for _, pairs in sets), "pair")
     say(f"Wrote {output}: {counted(len(sets), 'vector')} at layers 0 to {handle.n_layers - 1}, from {used}.")

@@ -53,7 +53,8 @@ def generate(
     from steering.generation import generate_items
     from steering.model import Model, as_items
 
-    handle = Model(model_of(vectors, model), dtype=dtype, device=device, remote=remote)
+    name, revision = model_of(vectors, model, remote)
+    handle = Model(name, dtype=dtype, device=device, remote=remote, revision=revision)
     items = as_items([Item(prompt, span=span) for prompt in prompts], chat)
     requests = [(item, each) for item in items for each in (None, steer)]
     texts = generate_items(handle, requests, max_new_tokens, temperature=temperature, top_p=top_p, seed=seed)

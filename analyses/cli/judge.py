@@ -7,8 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from analyses.cli.options import Overwrite
-from steering.atomic import refuse_overwrite, write_text
+from analyses.cli.options import (
+    JudgeModel,
+    JudgeName,
+    JudgeUrl,
+    Overwrite,
+    check_jsonl_output,
+    judge_settings,
+)
+from analyses.cli.output import json_line
+from steering.atomic import write_text
 from steering.errors import SteeringError
 from steering.items import Item
 
@@ -24,17 +32,9 @@ def judge(
         Path, typer.Argument(help="Rows of text, target and other; optionally prompt and label.")
     ],
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A .jsonl file to write.")] = None,
-    choice: Annotated[
-        str | None, typer.Option("--judge", help="embedding (the default), names, or module:function.")
-    ] = None,
-    url: Annotated[
-        str | None,
-        typer.Option("--judge-url", help="An OpenAI-compatible URL. Its key goes in FACET_STEERING_API_KEY."),
-    ] = None,
-    model: Annotated[
-        str | None,
-        typer.Option("--judge-model", help="The model at --judge-url, or else an embedding model."),
-    ] = None,
+    judge: JudgeName = None,
+    judge_url: JudgeUrl = None,
+    judge_model: JudgeModel = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of an Excel workbook.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -43,10 +43,8 @@ def judge(
     from steering.readers.tables import read_rows
 
     if output is not None:
-        if output.suffix.lower() != ".jsonl":
-            raise SteeringError(f"{output} would hold JSON Lines. End its name with .jsonl.")
-        refuse_overwrite(output, overwrite)
-    chosen = choose_judge(choice, url, model)
+        check_jsonl_output(output, overwrite)
+    chosen = _choose_judge(judge, judge_url, judge_model)
     table = read_rows(file, expect=("text", "target", "other"), sheet=sheet)
     text = table.require("text", hint=COLUMNS)
     texts = [row.optional_text(text) or "" for row in table]
@@ -71,24 +69,14 @@ def judge(
         typer.echo(f"Wrote {output}.")
 
 
-def choose_judge(choice: str | None, url: str | None, model: str | None) -> "Judge":
-    """The judge that --judge, --judge-url and --judge-model name."""
+def _choose_judge(name: str | None, url: str | None, model: str | None) -> "Judge":
     from analyses.judges import EmbeddingJudge, EndpointJudge, as_judge
     from steering.endpoint import Endpoint
 
-    if url is not None:
-        if choice is not None:
-            raise SteeringError("--judge and --judge-url each choose a judge. Pass one of them.")
-        if model is None:
-            raise SteeringError("--judge-url needs a model. Pass its name as --judge-model.")
-        return EndpointJudge(Endpoint(url, model))
-    if model is None:
-        return as_judge(choice or "embedding")
-    if choice != "embedding":
-        raise SteeringError(
-            "--judge-model goes with --judge-url or with --judge embedding. Pass one of them."
-        )
-    return EmbeddingJudge(model)
+    judge_settings(name, url, model)
+    if not model:
+        return as_judge(name or "embedding")
+    return EndpointJudge(Endpoint(url, model)) if url else EmbeddingJudge(model)
 
 
 def _items(table: "Table", names: bool) -> list[Item]:
@@ -125,4 +113,4 @@ def _labels(table: "Table") -> "list[Verdict | None]":
 def _line(row: "Row", verdict: "Verdict | None", judged_by: str) -> str:
     # The round trip makes NaN null and dates text, which any JSON reader accepts.
     values = json.loads(json.dumps(row.values, default=str), parse_constant=lambda _: None)
-    return json.dumps(values | {"verdict": verdict, "judge": judged_by}, ensure_ascii=False) + "\n"
+    return json_line(values | {"verdict": verdict, "judge": judged_by})

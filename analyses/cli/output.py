@@ -1,9 +1,12 @@
 """Lines that commands print or write."""
 
+import errno
 import json
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -30,3 +33,17 @@ def printable(line: str) -> str:
 
 def say(line: str) -> None:
     typer.echo(printable(line))
+
+
+@contextmanager
+def resumable(folder: Path) -> Iterator[None]:
+    """Say how to go on after Ctrl-C or a full disk."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        say(f"Stopped. Finished work is kept in {folder}: run the same command to resume.")
+        raise typer.Exit(130) from None
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            error.add_note("Finished work is kept: make room, and run the same command to resume.")
+        raise

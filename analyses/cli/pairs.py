@@ -9,10 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from analyses.cli import sources
-from analyses.cli.options import Overwrite
+from analyses.cli.options import Overwrite, check_jsonl_output
 from analyses.cli.output import counted, json_line, say
-from steering.atomic import refuse_overwrite, write_text
-from steering.errors import SteeringError
+from steering.atomic import write_text
 
 PREVIEWED_ROWS = 3
 PREVIEW_WIDTH = 160
@@ -66,9 +65,7 @@ def pairs(
     if source not in sources.TASKS:
         options.refuse(("method", "language", "seed"), f"{source} is not a built-in task (guilt, polysemy).")
     if output is not None:
-        if output.suffix.lower() != ".jsonl":
-            raise SteeringError(f"{output} would hold JSON Lines. End its name with .jsonl.")
-        refuse_overwrite(output, overwrite)
+        check_jsonl_output(output, overwrite)
     records = _items(source, options) if items else _pairs(source, options)
     if output is not None:
         write_text(output, "".join(json_line(record) for record in records))

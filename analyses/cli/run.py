@@ -2,26 +2,27 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from analyses.cli.options import Dtype, ModelName, Overwrite, Remote
-from analyses.cli.output import say
+from analyses.cli.options import (
+    Dtype,
+    JudgeModel,
+    JudgeName,
+    JudgeUrl,
+    ModelName,
+    Overwrite,
+    Remote,
+    judge_settings,
+    refuse_remote_dtype,
+)
+from analyses.cli.output import resumable, say
 from steering.atomic import refuse_overwrite, write_text
 from steering.errors import SteeringError
 
 if TYPE_CHECKING:
     from analyses.studies.spec import Study
-
-RunFolder = Annotated[Path, typer.Option("--output", "-o", help="The run folder.")]
-JudgeName = Annotated[
-    str | None, typer.Option("--judge", help="embedding (the default), or module:function.")
-]
-JudgeUrl = Annotated[
-    str | None, typer.Option(help="An OpenAI-compatible URL. Its key goes in FACET_STEERING_API_KEY.")
-]
-JudgeModel = Annotated[str | None, typer.Option(help="The model at --judge-url, or else an embedding model.")]
 
 
 def run(
@@ -51,6 +52,7 @@ def run(
 
     if output is None and not dry_run:
         raise SteeringError("There is nowhere to put the results. Name a run folder with -o.")
+    refuse_remote_dtype(dtype, remote)
     root, judged = output or Path(), judge_settings(judge, judge_url, judge_model)
     runs: dict[Path, tuple[str, str | None]] = {root: (study, model)}
     if study == "paper":
@@ -86,33 +88,21 @@ def init(
     say(f"Wrote {file}. Name your pairs and items in it, then check it with: steer run {file} --dry-run")
 
 
-def judge_settings(name: str | None, url: str | None, model: str | None) -> dict[str, Any] | None:
-    if name and url:
-        raise SteeringError("--judge and --judge-url each choose a judge. Pass one of them.")
-    return {"url": url, "model": model} if url or model else None
-
-
 def run_and_tell(study: "Study", folder: Path, remote: bool, judge: str | None, overwrite: bool) -> None:
-    from analyses.studies.running import run_study
-
     logging.getLogger("analyses").setLevel(logging.INFO)
     say(f"Running {study.name} on {study.model}")
-    try:
-        named = None if judge == "embedding" and not study.judge.url else judge
+    # The study's own judge is then the embedding one, with whichever model it names.
+    named = None if judge == "embedding" and not study.judge.url else judge
+    with resumable(folder):
+        from analyses.report.verdicts import at_a_glance
+        from analyses.studies.running import run_study
+
         results = run_study(study, folder, remote=remote, judge=named, overwrite=overwrite)
-    except KeyboardInterrupt:
-        say(f"Stopped. Finished work is kept in {folder}: run the same command to resume.")
-        raise typer.Exit(130) from None
-    for trial in results.trials[results.trials["kind"] == "main"].to_dict("records"):
-        setting = (
-            f"layer {trial['layer']:.0f}, strength {trial['strength']:g}, positions {trial['positions']}"
-        )
-        say(
-            f"{trial['arm']}: {'works at' if trial['works'] else 'no setting works; the best was'} {setting}. "
-            f"{trial['measure']} {trial['success']:.0%} ({trial['success_low']:.0%} to {trial['success_high']:.0%}, "
-            f"n = {trial['n']}), unsteered {trial['unsteered']:.0%}, random vector {trial['random']:.0%}."
-        )
-    say(f"Report: {folder / 'report.html'}")
+    for row in at_a_glance(results).to_dict("records"):
+        say(f"{row.pop('Arm')}. {row.pop('Verdict')}.")
+        details = "; ".join(f"{label}: {text}" for label, text in row.items() if text)
+        say(f"  {details}.")
+    say(f"Brackets are 95% intervals. Report: {folder / 'report.html'}")
 
 
 def _tell_plan(study: "Study") -> None:

@@ -8,15 +8,20 @@ import typer
 from analyses.cli.options import (
     Chat,
     Dtype,
+    JudgeModel,
+    JudgeName,
+    JudgeUrl,
     Label,
     ModelName,
     Overwrite,
     Remote,
     VectorsFile,
+    judge_settings,
     model_of,
     numbers,
+    refuse_remote_dtype,
 )
-from analyses.cli.run import JudgeModel, JudgeName, JudgeUrl, RunFolder, judge_settings, run_and_tell
+from analyses.cli.run import run_and_tell
 
 
 def sweep(
@@ -24,7 +29,7 @@ def sweep(
     items: Annotated[
         str, typer.Argument(help="Prompts, with target and other continuations or descriptions.")
     ],
-    output: RunFolder,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The run folder.")],
     layers: Annotated[
         list[str] | None, typer.Option("--layers", "--layer", help="Such as 8,12,16. By default, all.")
     ] = None,
@@ -67,12 +72,14 @@ def sweep(
     from analyses.studies.spec import anchored, validated
     from steering import load_vectors
 
+    refuse_remote_dtype(dtype, remote)
+    name, revision = model_of(load_vectors(file), model, remote)
     columns = {"prompt": prompt, "target": target, "other": other}
     experiment = {
         "task": "custom",
         "vectors": str(file),
         "items": items,
-        "item_columns": {field: name for field, name in columns.items() if name},
+        "item_columns": {field: column for field, column in columns.items() if column},
         "concepts": concept and [concept],
         "methods": method and [method],
         "languages": language and [language],
@@ -84,8 +91,10 @@ def sweep(
         "chat": chat,
     }
     settings = {
-        "name": "sweep",
-        "model": model_of(load_vectors(file), model),
+        # A run folder is refused to a study of another name, so one vector's results outlive the next sweep.
+        "name": f"sweep of {file.name}",
+        "model": name,
+        "revision": revision,
         "dtype": dtype,
         "seed": seed,
         "layers": numbers("--layers", layers, int),
