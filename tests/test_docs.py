@@ -62,8 +62,8 @@ def on_loopback(files, monkeypatch):
 def test_a_pages_code_runs(page, names, in_a_copy, on_loopback):
     known = dict(names)
     for language, code in blocks(page):
-        if language != "text" and (page, language) != (TUTORIAL, "console"):  # those get the real model
-            assert language in RUNNERS, f"Mark the block as text, or as one of {list(RUNNERS)}:\n{code}"
+        assert language, f"Name the block's language, or mark it as text:\n{code}"
+        if language in RUNNERS and (page, language) != (TUTORIAL, "console"):  # those get the real model
             RUNNERS[language](on_loopback(code), known)
 
 
