@@ -1,0 +1,60 @@
+"""Two layers rearranged for the CPU. Both compute what they replace, up to rounding."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
+
+ATTENTION = "sdpa_token_tree"
+QUERIES_AT_ONCE = 64
+FEW_ROWS = 64
+
+
+def use_cpu_kernels(module: Any) -> None:
+    """Change `module` for good, so give it only a model that the user did not load."""
+    AttentionInterface.register(ATTENTION, attend)
+    AttentionMaskInterface.register(ATTENTION, sdpa_mask)
+    module.set_attn_implementation(ATTENTION)
+    if module.dtype == torch.float32 and torch.backends.mkl.is_available():
+        for part in module.modules():
+            if type(part) is nn.Linear:
+                part.__class__ = FewRowLinear
+
+
+def attend(
+    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, **options: Any
+) -> tuple[Tensor, None]:
+    """Attention over [row, head, token, dim] that leaves out the keys which a token tree hides."""
+    rows, heads, tokens, dim = query.shape
+    if tokens == 1 and mask is not None:
+        # Heads that share keys go in as one head's queries, so that the cache is not copied for each.
+        grouped = query.reshape(rows, key.shape[1], -1, dim)
+        found = nn.functional.scaled_dot_product_attention(
+            grouped, key, value, mask, scale=options["scaling"]
+        )
+        return found.reshape(rows, 1, heads, dim), None
+    if mask is None or not mask.is_floating_point():
+        return sdpa_attention_forward(module, query, key, value, mask, **options)
+    parts = []
+    for queries, allowed in zip(query.split(QUERIES_AT_ONCE, 2), mask.split(QUERIES_AT_ONCE, 2), strict=True):
+        seen = (allowed.amax((0, 1, 2)) > -torch.inf).nonzero()[:, 0]
+        keys, values = key.index_select(2, seen), value.index_select(2, seen)
+        parts.append(sdpa_attention_forward(module, queries, keys, values, allowed[..., seen], **options)[0])
+    return torch.cat(parts, 1), None
+
+
+class FewRowLinear(nn.Linear):
+    """MKL leaves threads idle on the few rows of a decoding step, unless each has its own part of the weights."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.numel() > FEW_ROWS * self.in_features:
+            return super().forward(input)
+        parts = math.gcd(self.out_features, torch.get_num_threads())
+        columns = input.reshape(-1, self.in_features).T.expand(parts, -1, -1)
+        product = torch.bmm(self.weight.view(parts, -1, self.in_features), columns)
+        output = product.flatten(0, 1).T.contiguous().view(*input.shape[:-1], self.out_features)
+        return output if self.bias is None else output + self.bias
