@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import safetensors
 import safetensors.torch
@@ -13,7 +13,10 @@ import torch
 
 from steering.atomic import replacing
 
-ENGINE_VERSION = 1
+if TYPE_CHECKING:
+    from traces.shapes import Progress
+
+ENGINE_VERSION = 2
 """Raise this when a trace would give another result for the same arguments."""
 
 Result = dict[str, torch.Tensor]
@@ -32,6 +35,7 @@ class Call:
     """The work, in tokens through the whole model."""
     steps: int = 0
     """Decoding steps, each of which costs a server some time however small the batch."""
+    progress: "Progress | None" = None
 
     def key(self, context: str) -> str:
         """A digest of everything that the result depends on."""

@@ -13,11 +13,12 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from tqdm.auto import tqdm
 
-from steering.calls import store_result, stored_result
+from steering.calls import Result, store_result, stored_result
 from steering.errors import SteeringError
 from steering.items import Item
 from steering.local import LocalBackend, out_of_memory
 from steering.model import Model
+from steering.progress import Progress
 from steering.scoring import tokenize_item
 
 RECIPE_VERSION = 1
@@ -60,9 +61,10 @@ def fine_tuned(
                 _add_lora(module)
             weights = {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
             if not (path and _restore(weights, path)):
-                _train(module, examples, epochs, rate, batch_size)
+                _train(module, examples, epochs, rate, batch_size, Progress(path) if path else None)
                 if path:
                     store_result(path, {name: weight.detach().cpu() for name, weight in weights.items()})
+                    Progress(path).discard()
     except (RuntimeError, MemoryError) as error:
         if not out_of_memory(error):
             raise
@@ -143,15 +145,23 @@ def _restore(weights: dict[str, torch.Tensor], path: Path) -> bool:
     return True
 
 
-def _train(module: Any, examples: Sequence[Example], epochs: int, rate: float, batch_size: int) -> None:
+def _train(
+    module: Any,
+    examples: Sequence[Example],
+    epochs: int,
+    rate: float,
+    batch_size: int,
+    progress: Progress | None,
+) -> None:
     from transformers import get_linear_schedule_with_warmup
 
     batches = [batch for _ in range(epochs) for batch in torch.randperm(len(examples)).split(batch_size)]
     weights = [weight for weight in module.parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW(weights, lr=rate, weight_decay=0)
-    warmup = len(batches) // 10
-    schedule = get_linear_schedule_with_warmup(optimizer, warmup, len(batches))
-    with tqdm(batches, desc="Fine-tuning", unit="step", delay=2, leave=False) as bar:
+    schedule = get_linear_schedule_with_warmup(optimizer, len(batches) // 10, len(batches))
+    if progress and (saved := progress.restore()):
+        _resume(weights, optimizer, schedule, saved)
+    with tqdm(batches[schedule.last_epoch :], desc="Fine-tuning", unit="step", delay=2, leave=False) as bar:
         for batch in bar:
             loss = _loss(module, [examples[index] for index in batch])
             loss.backward()
@@ -161,6 +171,31 @@ def _train(module: Any, examples: Sequence[Example], epochs: int, rate: float, b
             schedule.step()
             optimizer.zero_grad()
             bar.set_postfix_str(f"loss {loss.item():.3f}", refresh=False)
+            if progress:
+                progress.keep(lambda: _snapshot(weights, optimizer))
+
+
+def _snapshot(weights: Sequence[torch.Tensor], optimizer: torch.optim.Optimizer) -> Result:
+    return {
+        f"{index} {name}": value.detach().cpu()
+        for index, weight in enumerate(weights)
+        for name, value in {"weight": weight, **optimizer.state[weight]}.items()
+    }
+
+
+def _resume(
+    weights: Sequence[torch.Tensor], optimizer: torch.optim.Optimizer, schedule: Any, saved: Result
+) -> None:
+    state: dict[int, Result] = {}
+    for key, value in saved.items():
+        index, name = key.split()
+        state.setdefault(int(index), {})[name] = value
+    for at, weight in enumerate(weights):
+        weight.detach().copy_(state[at].pop("weight"))
+    optimizer.step()  # It has no gradients to follow, but a schedule expects a step before its own.
+    for _ in range(int(state[0]["step"])):
+        schedule.step()
+    optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
 
 
 def _loss(module: Any, batch: Sequence[Example]) -> torch.Tensor:

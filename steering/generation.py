@@ -8,7 +8,7 @@ import numpy as np
 from steering.calls import Call, cut_evenly
 from steering.checkpoints import key_value_width
 from steering.errors import SteeringError
-from steering.rows import Request, Row, check_steers, effective, row_arguments, trunk_cost
+from steering.rows import Request, Row, check_steers, effective, row_arguments, run_rows, trunk_cost
 
 if TYPE_CHECKING:
     from steering.model import Model
@@ -42,13 +42,12 @@ def generate_items(
     wanted = [Row(prompts[id(item)], (), effective(steer), seed_of[id(item)]) for item, steer in requests]
 
     batches = list(_batches(model, wanted, max_new_tokens))
-    calls = [_call(model, batch, max_new_tokens, temperature, top_p) for batch in batches]
-    texts: dict[Row, str | None] = {}
-    for index, result in model.run(calls, "Generating"):
-        for row, tokens, finite in zip(
-            batches[index], result["tokens"].tolist(), result["finite"], strict=True
-        ):
-            texts[row] = _new_text(model, row, [token for token in tokens if token >= 0]) if finite else None
+    found = run_rows(
+        model, batches, lambda batch: _call(model, batch, max_new_tokens, temperature, top_p), "Generating"
+    )
+    texts = {
+        row: _new_text(model, row, got["tokens"]) if got["finite"] else None for row, got in found.items()
+    }
     return [texts[row] for row in wanted]
 
 
@@ -64,6 +63,8 @@ def _batches(model: "Model", rows: Sequence[Row], max_new_tokens: int) -> Iterat
     shares = [
         max(
             min((row.cost(model.n_layers) + max_new_tokens) / budget, 1 / LEAST_ROWS),
+            # Progress is kept between decoding steps, and not while the prompts are read.
+            0 if model.remote else (row.cost(model.n_layers) if row.steer else trunk_cost([row])) / budget,
             (row.length + max_new_tokens) * token_bytes / model.backend.cache_bytes,
         )
         for row in ordered
@@ -95,6 +96,6 @@ def _new_text(model: "Model", row: Row, tokens: list[int]) -> str:
     tail = list(row.prompt.tokens[-8:])
     before, whole = (
         model.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
-        for ids in (tail, tail + tokens)
+        for ids in (tail, tail + [token for token in tokens if token >= 0])
     )
     return whole[len(before) :]

@@ -15,8 +15,8 @@ from steering.checkpoints import count_parameters, default_device, default_dtype
 from steering.errors import SteeringError
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
-# Packs fill the matrix units, yet keep the dense attention mask cheap.
-CPU_PACK_TOKENS, ACCELERATOR_PACK_TOKENS = 384, 1024
+# Packs fill the matrix units, yet keep attention cheap. A user's loaded model attends to the whole pack.
+CPU_PACK_TOKENS, LOADED_CPU_PACK_TOKENS, ACCELERATOR_PACK_TOKENS = 768, 384, 1024
 # About 20 seconds on two cores, which is all that an interrupted run repeats.
 CPU_CALL_FLOPS = 2.4e12
 
@@ -46,7 +46,8 @@ class LocalBackend:
         if self.dtype is None:
             raise SteeringError(f"There is no dtype {dtype!r}. Choose from: {', '.join(DTYPES)}.")
         on_cpu = self.device == "cpu"
-        self.pack_tokens = CPU_PACK_TOKENS if on_cpu else ACCELERATOR_PACK_TOKENS
+        cpu_pack_tokens = CPU_PACK_TOKENS if module is None else LOADED_CPU_PACK_TOKENS
+        self.pack_tokens = cpu_pack_tokens if on_cpu else ACCELERATOR_PACK_TOKENS
         self.call_tokens = (
             min(max(256, int(CPU_CALL_FLOPS / 2 / self._parameters)), 16384) if on_cpu else 16384
         )
@@ -78,11 +79,10 @@ class LocalBackend:
 
         model, pack_tokens = self.nnsight, self.pack_tokens
         while pack_tokens:
+            engine = {"pack_tokens": pack_tokens, "new_cache": DynamicCache, "progress": call.progress}
             try:
                 with _inference(model._module):
-                    return call.function(
-                        model, {"pack_tokens": pack_tokens, "new_cache": DynamicCache}, **call.arguments
-                    )
+                    return call.function(model, engine, **call.arguments)
             except (RuntimeError, MemoryError) as error:
                 if not out_of_memory(error):
                     raise
@@ -95,6 +95,8 @@ class LocalBackend:
     def _load(self) -> Any:
         from transformers import AutoModelForCausalLM
 
+        from steering.kernels import use_cpu_kernels
+
         needed, free = self._parameters * self.dtype.itemsize, psutil.virtual_memory().available
         if self.device == "cpu" and needed > free:
             raise SteeringError(
@@ -104,9 +106,12 @@ class LocalBackend:
         # "auto" spreads a model that is too large for one GPU over all of them.
         placement = {"cpu": None, "cuda": "auto"}.get(self.device, self.device)
         with hub_failures(self._name):
-            return AutoModelForCausalLM.from_pretrained(
+            module = AutoModelForCausalLM.from_pretrained(
                 self._name, revision=self._revision, dtype=self.dtype, device_map=placement
             )
+        if self.device == "cpu":
+            use_cpu_kernels(module)
+        return module
 
 
 def _checked_device(device: str | torch.device | None) -> str:

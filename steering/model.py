@@ -20,6 +20,7 @@ from steering.items import Item
 from steering.local import LocalBackend
 from steering.neighbours import load_anyio
 from steering.pairs import Text
+from steering.progress import Progress
 from steering.scoring import score_items
 from steering.steer import Steer
 from steering.tokens import Encoded, as_chat, encode, excerpt
@@ -178,11 +179,11 @@ class Model:
                 else:
                     missing.append(index)
             if missing or self.remote:  # a remote backend counts the folder's earlier jobs
-                for at, result in self.backend.run(
-                    [calls[i] for i in missing], self.folder, bar.set_postfix_str
-                ):
+                waiting = [replace(calls[i], progress=Progress(paths[i]) if paths else None) for i in missing]
+                for at, result in self.backend.run(waiting, self.folder, bar.set_postfix_str):
                     if paths:
                         store_result(paths[missing[at]], result)
+                        Progress(paths[missing[at]]).discard()
                     yield finish(missing[at], result)
 
     def encode(

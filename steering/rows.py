@@ -1,9 +1,10 @@
 """Rows: token sequences under steers, in the form that scoring and generation traces take."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from steering.calls import Call
 from steering.items import Item
 from steering.steer import Steer
 from steering.tokens import Encoded
@@ -51,6 +52,21 @@ def effective(steer: Steer | None) -> Steer | None:
 def check_steers(model: "Model", requests: Iterable[Request]) -> None:
     for vector in {steer.vector for _, steer in requests if steer is not None}:
         model.check(vector)
+
+
+def run_rows(
+    model: "Model", parts: Sequence[Sequence[Row]], call: Callable[[Sequence[Row]], Call], description: str
+) -> dict[Row, dict[str, Any]]:
+    """Each row's share of the results, from one call for each part."""
+    found, suspects = {}, []
+    for index, result in model.run([call(part) for part in parts], description):
+        columns = {name: values.tolist() for name, values in result.items() if name != "dtype"}
+        for at, row in enumerate(parts[index]):
+            found[row] = {name: values[at] for name, values in columns.items()}
+            if len(parts[index]) > 1 and not found[row]["finite"]:
+                suspects.append([row])
+    # No attention mask hides a NaN, so one row's overflow spreads to the rows that it was packed with.
+    return found | run_rows(model, suspects, call, description) if suspects else found
 
 
 def trunk_cost(rows: Iterable[Row]) -> int:

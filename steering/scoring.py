@@ -9,7 +9,7 @@ import numpy as np
 from steering.calls import Call, cut_evenly
 from steering.errors import SteeringError
 from steering.items import Item
-from steering.rows import Request, Row, check_steers, effective, row_arguments, trunk_cost
+from steering.rows import Request, Row, check_steers, effective, row_arguments, run_rows, trunk_cost
 from steering.tokens import Encoded, excerpt
 
 if TYPE_CHECKING:
@@ -43,9 +43,8 @@ def score_items(
         for prompt, endings in [tokenized[id(item)]]
     ]
     parts = list(_parts(model, [row for rows in wanted for row in rows]))
-    sums: dict[Row, list[float]] = {}
-    for index, result in model.run([_call(model, part, prompts) for part in parts], "Scoring"):
-        sums.update(zip(parts[index], result["log_probabilities"].tolist(), strict=True))
+    found = run_rows(model, parts, lambda part: _call(model, part, prompts), "Scoring")
+    sums = {row: result["log_probabilities"] for row, result in found.items()}
 
     def continuation(which: int) -> np.ndarray:
         return np.array(

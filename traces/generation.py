@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import nnsight
 import torch
 
-from traces.edits import edit_blocks, stack_edits
+from traces.decoding import trace_steps
+from traces.edits import stack_edits
 from traces.tree import grow_tree
 from traces.walk import new_memory, recall, walk_tree
 
@@ -18,26 +18,6 @@ if TYPE_CHECKING:
     from traces.shapes import Edit, Engine, Row
 
 STEPS_BETWEEN_EXITS = 8
-
-# A checkpoint's generation config applies unless each of its settings is overridden.
-PLAIN_ARGMAX = {
-    "do_sample": False,
-    "num_beams": 1,
-    "num_return_sequences": 1,
-    "use_cache": True,
-    "return_dict_in_generate": False,
-    "repetition_penalty": 1.0,
-    "no_repeat_ngram_size": 0,
-    "min_length": 0,
-    **dict.fromkeys(
-        ["temperature", "top_k", "top_p", "min_p", "typical_p", "penalty_alpha", "guidance_scale"]
-    ),
-    **dict.fromkeys(["max_length", "min_new_tokens", "max_time", "stop_strings", "cache_implementation"]),
-    **dict.fromkeys(["bad_words_ids", "suppress_tokens", "begin_suppress_tokens", "sequence_bias"]),
-    **dict.fromkeys(["forced_bos_token_id", "forced_eos_token_id", "exponential_decay_length_penalty"]),
-    **dict.fromkeys(["encoder_repetition_penalty", "encoder_no_repeat_ngram_size", "watermarking_config"]),
-    **dict.fromkeys(["prompt_lookup_num_tokens", "assistant_early_exit", "prefill_chunk_size"]),
-}
 
 
 def generate(
@@ -56,6 +36,8 @@ def generate(
     is a temperature, a nucleus size and a seed for each sequence.
     """
     size = max(1, engine["pack_tokens"] // 2)  # so that a smaller pack relieves memory here too
+    if len(rows) > size:
+        engine = {**engine, "progress": None}  # which holds one batch
     batches = [
         generate_batch(
             model,
@@ -92,37 +74,62 @@ def generate_batch(
     marks, onward = marks[:, :-1], marks[:, -1]
     generators = [torch.Generator().manual_seed(sampling[2][row[0]]) for row in rows] if sampling else []
 
-    # One row has nothing to share and no neighbour to leave behind.
-    cache = prefill(model, engine, sequences, rows, steers) if engine["new_cache"] and len(rows) > 1 else None
-    new = torch.full((len(rows), max_new_tokens), -1)
-    finite = torch.ones(len(rows), dtype=torch.bool)
-    live, done = torch.arange(len(rows)), 0
-    while len(live) and done < max_new_tokens:
+    new, finite = torch.full((len(rows), max_new_tokens), -1), torch.ones(len(rows), dtype=torch.bool)
+    state = {"tokens": new, "finite": finite, "live": torch.arange(len(rows)), "done": torch.tensor(0)}
+    progress, cache = engine["progress"], None
+    if progress and (saved := progress.restore()):
+        state, cache = {name: saved[name] for name in state}, restore(model, engine, saved, generators)
+    elif engine["new_cache"] and (progress or len(rows) > 1):  # one row has nothing to share
+        cache = prefill(model, engine, sequences, rows, steers)
+
+    while len(live := state["live"]) and (done := int(state["done"])) < max_new_tokens:
         steps = min(max_new_tokens - done, max_new_tokens if cache is None else STEPS_BETWEEN_EXITS)
-        edits = stack_edits(steers, [rows[row][1] for row in live.tolist()])
-        noise = sampling and (sampling[0], sampling[1], [generators[row] for row in live.tolist()])
         written, sound = trace_steps(
             model,
-            tokens,
-            attended,
+            torch.cat([tokens, state["tokens"][:, :done]], 1)[live],
+            torch.nn.functional.pad(attended, (0, done), value=1)[live],
             cache,
-            edits,
+            stack_edits(steers, [rows[row][1] for row in live.tolist()]),
             marks[live],
             onward[live],
             range(done, done + steps),
             stop_tokens,
-            noise,
+            sampling and (sampling[0], sampling[1], [generators[row] for row in live.tolist()]),
         )
         stopped = torch.isin(written, torch.tensor(stop_tokens, dtype=torch.long)).cumsum(1) > 0
-        new[live, done : done + written.shape[1]] = written.masked_fill(stopped, -1)
-        finite[live] &= sound
-        going = (~stopped[:, -1]).nonzero()[:, 0]
-        tokens = torch.cat([tokens, written], 1)[going]
-        attended = torch.cat([attended, torch.ones_like(written)], 1)[going]
+        state["tokens"][live, done : done + written.shape[1]] = written.masked_fill(stopped, -1)
+        state["finite"][live] &= sound
+        going = (~stopped[:, -1] & sound).nonzero()[:, 0]
         if cache is not None and len(going) < len(live):
             cache.batch_select_indices(going)
-        live, done = live[going], done + steps
-    return {"tokens": new, "finite": finite}
+        state |= {"live": live[going], "done": torch.tensor(done + steps)}
+        if progress and len(going) and done + steps < max_new_tokens:
+            progress.keep(partial(snapshot, state, cache, generators))
+    return {"tokens": state["tokens"], "finite": state["finite"]}
+
+
+def snapshot(
+    state: dict[str, torch.Tensor], cache: Any, generators: list[torch.Generator]
+) -> dict[str, torch.Tensor]:
+    """All that the next step depends on, so that a resumed batch goes on bit for bit."""
+    return {
+        **state,
+        **{f"keys {index}": layer.keys.cpu() for index, layer in enumerate(cache.layers)},
+        **{f"values {index}": layer.values.cpu() for index, layer in enumerate(cache.layers)},
+        **{f"generator {row}": generator.get_state() for row, generator in enumerate(generators)},
+    }
+
+
+def restore(
+    model: Any, engine: Engine, saved: dict[str, torch.Tensor], generators: list[torch.Generator]
+) -> Any:
+    """A snapshot's cache, with `generators` set to where they were."""
+    for row, generator in enumerate(generators):
+        generator.set_state(saved[f"generator {row}"])
+    cache = prefill(model, engine, [(0, 0)], [(0, -1, ())], [])  # one token shows each layer's device
+    for index, layer in enumerate(cache.layers):
+        layer.keys, layer.values = (saved[f"{part} {index}"].to(layer.keys) for part in ("keys", "values"))
+    return cache
 
 
 def prefill(
@@ -151,53 +158,3 @@ def prefill(
         cache.update(*recall(memory, layer, torch.where(layer > handover, nodes, twin)), layer)
         del memory[layer]
     return cache
-
-
-def trace_steps(
-    model: Any,
-    tokens: torch.Tensor,
-    attended: torch.Tensor,
-    cache: Any,
-    edits: Any,
-    marks: torch.Tensor,
-    onward: torch.Tensor,
-    steps: range,
-    stop_tokens: list[int],
-    noise: Any,
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """The tokens written in `steps`, fewer if every row stops, and whether each row's state stayed finite."""
-    settings = {
-        **PLAIN_ARGMAX,
-        "max_new_tokens": len(steps),
-        "eos_token_id": stop_tokens or None,
-        "pad_token_id": 0,
-    }
-    if cache is not None:
-        settings["past_key_values"] = cache
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message=".*(was never reached|`past_key_values` is deprecated)")
-        with model.generate(**settings) as tracer:
-            with tracer.invoke(input_ids=tokens, attention_mask=attended):
-                checks = nnsight.save([])
-                for step in tracer.iter[: len(steps)]:
-                    edit_blocks(model, edits, marks, onward, steps[step])
-                    checks.append(model.model.norm.output[:, -1].isfinite().all(-1))
-                    if noise:
-                        model.lm_head.output = perturb(model.lm_head.output[:, -1], *noise)[:, None]
-            # Generation that ends early drops whatever follows the loop, so the result gets its own invoke.
-            with tracer.invoke():
-                result = nnsight.save(tracer.result)
-    return result[:, tokens.shape[1] :].cpu(), torch.stack(checks).all(0).cpu()
-
-
-def perturb(
-    logits: torch.Tensor, temperature: float, top_p: float, generators: list[torch.Generator]
-) -> torch.Tensor:
-    """Logits [row, vocabulary] whose argmax is a sample. Gumbel noise keeps the seed out of the model's process."""
-    logits = logits.float() / temperature
-    if top_p < 1:
-        probabilities, order = logits.softmax(-1).sort(descending=True)
-        outside = probabilities.cumsum(-1) - probabilities >= top_p
-        logits = logits.masked_fill(outside.scatter(1, order, outside), -torch.inf)
-    uniform = torch.stack([torch.rand(logits.shape[1], generator=generator) for generator in generators])
-    return logits - (-uniform.log()).log().to(logits.device)

@@ -42,4 +42,5 @@ def score(
         # In slices, so that float32 copies of a large vocabulary stay small.
         normalizer = torch.cat([part.float().logsumexp(-1) for part in logits.split(32)])
         sums.index_add_(0, total, (logits[at, token].float() - normalizer[at]).cpu().double())
-    return {"log_probabilities": sums.view(len(rows), width)}
+    sums = sums.view(len(rows), width)
+    return {"log_probabilities": sums, "finite": sums.isfinite().all(1)}

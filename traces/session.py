@@ -20,7 +20,7 @@ def open_session(model: Any, backend: Any, calls: Calls, pack_tokens: int) -> No
 
 
 def run_calls(model: Any, calls: Calls, pack_tokens: int) -> list[dict[str, torch.Tensor]]:
-    engine, dtype = {"pack_tokens": pack_tokens, "new_cache": None}, computed_dtype(model)
+    engine, dtype = {"pack_tokens": pack_tokens, "new_cache": None, "progress": None}, computed_dtype(model)
     results = []
     for function, arguments in calls:
         # Copies, because a saved slice would bring its whole storage along.

@@ -1,7 +1,7 @@
 """Names for the plain tuples and dicts that traces take. Imported for type checking only."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypedDict
+from typing import Any, Protocol, TypedDict
 
 from torch import Tensor
 
@@ -14,11 +14,20 @@ Row = tuple[int, int, Sequence[int]]
 Ranges = Sequence[tuple[int, int]]
 
 
+class Progress(Protocol):
+    """Where a long call may keep its state, to go on from it after an interruption."""
+
+    def restore(self) -> dict[str, Tensor] | None: ...
+
+    def keep(self, state: Callable[[], dict[str, Tensor]]) -> None: ...
+
+
 class Engine(TypedDict):
     pack_tokens: int
     """How many tokens one forward pass takes."""
     new_cache: Callable[[], Any] | None
     """Makes an empty key-value cache. None on a server, whose sandbox would copy a cache at every step."""
+    progress: Progress | None
 
 
 class Tree(TypedDict):

@@ -299,7 +299,7 @@ def test_mistakes_get_one_line_before_the_weights_load(tiny_folder, monkeypatch)
         (lambda: model.score(PROMPTS, [" a"]), "3 prompts and 1"),
         (lambda: Model(tiny_folder, dtype="int8"), "no dtype"),
         (lambda: Model(tiny_folder, device="tpu"), "no device"),
-        (lambda: Model(tiny_folder.parent), "could not be loaded"),
+        (lambda: Model(tiny_folder.parent), "has no config.json"),
         (lambda: Model(tiny_module()[0]), "with its tokenizer"),
     ]:
         with pytest.raises(SteeringError, match=rf"^[^\n]*{cause}[^\n]*$"):

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import torch
+from transformers import AutoModelForCausalLM
 
 from steering import Item, Model, Steer, extract
 from steering.generation import generate_items
@@ -33,10 +34,16 @@ PAIRS = [
 ]
 
 
-@pytest.fixture(scope="module", params=itertools.product(KINDS, ["sdpa", "eager"]), ids="-".join)
-def pair_of_models(request):
+@pytest.fixture(scope="module", params=itertools.product(KINDS, ["sdpa", "eager", "folder"]), ids="-".join)
+def pair_of_models(request, tmp_path_factory):
     """The product's model, and a separate copy that nnsight has never touched."""
-    return Model(*tiny_module(*request.param)), tiny_module(*request.param)[0]
+    kind, attention = request.param
+    if attention != "folder":
+        return Model(*tiny_module(kind, attention)), tiny_module(kind, attention)[0]
+    # Only a model that the product loads itself gets its CPU kernels.
+    folder, (module, tokenizer) = tmp_path_factory.mktemp(kind), tiny_module(kind)
+    module.save_pretrained(folder)
+    return Model(folder, tokenizer, dtype="float32", device="cpu"), module
 
 
 @pytest.fixture(params=["one pack", "small packs", "as on a server"])
@@ -103,7 +110,7 @@ def test_greedy_text_equals_an_argmax_loop_when_some_rows_end_early(models, monk
 
 
 def test_a_real_model_equals_the_plain_hook(smol):
-    module = smol.nnsight._module
+    module = AutoModelForCausalLM.from_pretrained(smol.name, dtype=torch.float32)
     vectors = check_vectors(smol, module)
     requests = list(zip(ITEMS, steers(vectors, 29), strict=True))
     check_scores(smol, module, requests)
@@ -117,3 +124,15 @@ def test_a_real_chat_ends_at_its_stop_token(smol):
     expected = plain_generate(smol.nnsight._module, smol.tokenizer, Item(text), None, 20)
     assert smol.generate([messages, "Once upon"], max_new_tokens=20)[0] == expected
     assert len(smol.tokenizer(expected)["input_ids"]) < 20
+
+
+def test_one_steers_overflow_does_not_spoil_its_neighbours(tiny_model):
+    model, module = tiny_model, tiny_module()[0]
+    vectors = extract(model, PAIRS)
+    sound, huge = Steer(vectors, 0, 1.5), Steer(vectors, 0, 3e38)
+    requests = list(itertools.product(ITEMS[1:3], [huge, sound]))
+    scores = score_items(model, requests).target
+    expected = [plain_score(module, model.tokenizer, item, item.target, sound) for item in ITEMS[1:3]]
+    np.testing.assert_allclose(scores, [np.nan, expected[0], np.nan, expected[1]], rtol=1e-4)
+    expected = [plain_generate(module, model.tokenizer, item, sound, 3) for item in ITEMS[1:3]]
+    assert generate_items(model, requests, 3) == [None, expected[0], None, expected[1]]

@@ -128,7 +128,11 @@ def test_any_tree_in_any_packs_scores_and_generates_as_its_rows_do_alone(windowe
     from transformers import DynamicCache
 
     (model, module), (sequences, rows, steers) = windowed, random_work(seed)
-    engine = {"pack_tokens": [3, 8, 500][seed % 3], "new_cache": DynamicCache if seed % 4 else None}
+    engine = {
+        "pack_tokens": [3, 8, 500][seed % 3],
+        "new_cache": DynamicCache if seed % 4 else None,
+        "progress": None,
+    }
     with torch.no_grad():
         scores = traces.score(model, engine, sequences, [[(1, len(s))] for s in sequences], rows, steers)
         written = traces.generate(model, engine, sequences, rows, steers, 2, [], None)["tokens"].tolist()
