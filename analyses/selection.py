@@ -24,6 +24,7 @@ from steering.vectors import Vector
 
 # A few items give only a rough perplexity, so the race forgives a cell that is this far over budget.
 EARLY_SLACK = 1.15
+LARGE_GRID = 128
 
 
 @dataclass(frozen=True)
@@ -161,9 +162,11 @@ def selection(bed: Testbed, vectors: Vectors, cells: Sequence[Setting], rule: Ru
     return Choice(chosen, by_positions, table.drop(columns=["score", "excess"]), vectors)
 
 
-def round_sizes(items: int, race: bool) -> list[int]:
+def round_sizes(items: int, cells: int, race: bool) -> list[int]:
     """The items seen by the end of each round. They double while the cells halve."""
-    sizes = [max(4, items // 16) if race else items]
+    # A large grid needs one more halving to come down to its finalists, so it starts a round earlier.
+    first = max(3, items // 32) if cells >= LARGE_GRID else max(4, items // 16)
+    sizes = [first if race else items]
     while sizes[-1] * 3 <= items:
         sizes.append(sizes[-1] * 2)
     return sorted({min(size, items) for size in [*sizes, items]})
@@ -176,7 +179,7 @@ def _race(
     seen: dict[Setting | None, list[pd.DataFrame]] = {}
     rows: dict[Setting, dict[str, Any]] = {}
     survivors, done = list(cells), 0
-    for size in round_sizes(len(bed.items), rule.race):
+    for size in round_sizes(len(bed.items), len(cells), rule.race):
         if done:
             survivors = _survivors(survivors, rows, rule)
         part = bed.take(range(done, size))

@@ -23,7 +23,7 @@ def _plan(study: Study, model: Model, material: Material) -> dict[str, Any]:
     scored = generated = 0
     for origin in material.origins:
         dev = material.testbed(origin, "dev")
-        sizes = round_sizes(len(dev.items), study.race)
+        sizes = round_sizes(len(dev.items), len(cells), study.race)
         raced = sum(
             (size - done) * min(len(cells), max(len(cells) >> number, modes * (study.finalists + 1)))
             for number, (done, size) in enumerate(zip([0, *sizes], sizes, strict=False))
