@@ -1,4 +1,4 @@
-"""Mean pair differences, as [layer, hidden], by the peer libraries and by plain batches."""
+"""The work done by the peer libraries, and by plain batches. Vectors are [layer, hidden]."""
 
 import contextlib
 import io
@@ -25,11 +25,11 @@ def import_peers():
         import steering_vectors
     except ModuleNotFoundError as error:
         raise SteeringError(f"{error.name} is not installed. Run: {INSTALL}") from error
-    return steering_vectors.train_steering_vector, repeng.extract.batched_get_hiddens
+    return steering_vectors, repeng.extract.batched_get_hiddens
 
 
 def by_steering_vectors(plain, pairs, batch_size):
-    train, _ = import_peers()
+    train = import_peers()[0].train_steering_vector
     found = train(plain.module, plain.tokenizer_for_peers, pairs, batch_size=batch_size).layer_activations
     return torch.stack([found[layer] for layer in sorted(found)]).float().cpu().numpy()
 
@@ -55,6 +55,18 @@ def by_sorted_batches(plain, pairs, batch_size):
         rows, signs = zip(*signed[start : start + batch_size], strict=True)
         total += torch.tensor(signs) @ plain.last_states(rows)
     return (total / len(pairs)).numpy()
+
+
+def grid_by_steering_vectors(plain, items, edits, batch_size):
+    """Margins [edit, item], from passes that also give the perplexity that a choice needs."""
+    library, margins = import_peers()[0], []
+    batches = [items[start : start + batch_size] for start in range(0, len(items), batch_size)]
+    for layer, shift in edits:
+        with library.SteeringVector({layer: torch.tensor(shift).to(plain.module.dtype)}).apply(plain.module):
+            margins.append(
+                np.hstack([plain.margins(batch, [None], every_position=True) for batch in batches])
+            )
+    return np.vstack(margins)
 
 
 def best_batch_size(extractor, plain, pairs):

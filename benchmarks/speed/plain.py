@@ -43,10 +43,11 @@ class Plain:
         return torch.stack(states).float().cpu()
 
     @torch.no_grad()
-    def margins(self, items, edits):
+    def margins(self, items, edits, every_position=False):
         """[edit, item], by one batched pass an edit, with the output head only where it is read.
 
         A pass has one row for an item whose continuations are single tokens. The preamble is not steered.
+        `every_position` also computes the prompt's log-probabilities, as a perplexity needs.
         """
         rows, reads = {}, []
         for item in items:
@@ -58,7 +59,7 @@ class Plain:
         batch = self._positioned([tokens for tokens, _ in rows])
         starts = torch.tensor([[start] for _, start in rows], device=self.module.device)
         steered = (batch["position_ids"] >= starts).unsqueeze(-1)
-        kept, margins = max(len(ending) for _, ending in reads), []
+        kept, margins = 0 if every_position else max(len(ending) for _, ending in reads), []
         for edit in edits:
             with self._hooked(edit, steered):
                 logits = self.module(**batch, logits_to_keep=kept, use_cache=False).logits

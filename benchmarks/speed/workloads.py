@@ -2,6 +2,7 @@
 
 from functools import cached_property, partial
 from itertools import product
+from timeit import timeit
 
 import analyses
 import steering
@@ -140,27 +141,34 @@ def generated(bench):
 
 
 def search(bench):
-    """The baseline scores margins only. The search also pays for perplexity and its finalists' controls."""
+    """The peer's grid gives margins and perplexity. The hooked one gives margins only, so it could not choose."""
     items = inputs.guilt_items(bench.sizes.search_items)
     layers, strengths = inputs.grid(bench.model, bench.sizes.search_grid)
     cells = list(product(layers, strengths))
-    rival, passes, places = _hooked_passes(bench, items, cells, bench.sizes.timed_cells)
+    hooked, passes, places = _hooked_passes(bench, items, cells, bench.sizes.timed_cells)
     ours = partial(analyses.search, bench.model, bench.guilt, items, layers, strengths, positions=["all"])
+    by_length = sorted(range(len(items)), key=lambda at: len(bench.plain.encode(items[at].prompt)))
+    edits = _edits(bench.guilt, [cells[at] for at in places])
+    by_peer = partial(peers.grid_by_steering_vectors, bench.plain, [items[at] for at in by_length])
+    size = min((10, 25, 50, 100), key=lambda size: timeit(partial(by_peer, edits[:1], size), number=1))
+    peer = f"steering-vectors' full grid, batch {size}"
 
     def check(results):
         [chosen] = results[OURS].cells.query("chosen").itertuples()
         margins = bench.plain.margins(items, _edits(bench.guilt, [(chosen.layer, chosen.strength)]))
         # The search keeps only the mean, so the items' own margins set the scale.
-        agreed, closeness = close((margins - margins.mean() + chosen.margin, margins))
-        return agreed, f"{closeness} (the chosen cell's mean margin)"
+        return close(
+            (margins - margins.mean() + chosen.margin, margins),
+            (results[peer], results[hooked][:, by_length]),
+        )
 
     return Workload(
         f"Choosing among {len(cells)} cells on {len(items)} guilt items",
         bench.prompts(items),
-        {OURS: ours, rival: passes},
-        [Comparison((rival,), (10, 25))],
+        {OURS: ours, peer: partial(by_peer, edits, size), hooked: passes},
+        [Comparison((peer,), (10, 25)), Comparison((hooked,), (10, 25))],
         check,
-        {rival: len(cells) / len(places)},
+        dict.fromkeys((peer, hooked), len(cells) / len(places)),
     )
 
 
