@@ -10,7 +10,8 @@ import pandas as pd
 from analyses.evaluation import Evaluation, evaluation
 from analyses.items import Testbed
 from analyses.measuring import together
-from analyses.selection import Choice, Rule, selection
+from analyses.race import Rule
+from analyses.selection import Choice, selection
 from analyses.settings import Setting, Vectors, steers_at
 from steering.model import Model
 from steering.steer import Steer

@@ -1,38 +1,23 @@
 """Choosing a setting on dev items: a race between the cells, then finalists against their controls."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import expit
 
 from analyses.evaluation import control_asks
-from analyses.items import NEW_TOKENS, Testbed, group_of, make_testbed
+from analyses.items import NEW_TOKENS, Testbed, make_testbed
 from analyses.judges import JudgeLike
 from analyses.measuring import Ask, Rounds, together
+from analyses.race import Rule, race_order, run_race
 from analyses.settings import Setting, Vectors, known_layers, steers_at, vectors_for
-from analyses.statistics import pooled_perplexity
 from steering.errors import SteeringError
 from steering.items import Item
 from steering.model import Model
 from steering.steer import Steer
 from steering.vectors import Vector
-
-# A few items give only a rough perplexity, so the race forgives a cell that is this far over budget.
-EARLY_SLACK = 1.15
-LARGE_GRID = 128
-
-
-@dataclass(frozen=True)
-class Rule:
-    perplexity_budget: float = 1.5
-    finalists: int = 3
-    race: bool = True
-    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -103,8 +88,8 @@ def grid(
 
 
 def selection(bed: Testbed, vectors: Vectors, cells: Sequence[Setting], rule: Rule) -> Rounds[Choice]:
-    bed = bed.take(_race_order(bed.items, rule.seed))
-    rows, survivors = yield from _race(bed, vectors, cells, rule)
+    bed = bed.take(race_order(bed.items, rule.seed))
+    rows, survivors = yield from run_race(bed, vectors, cells, rule)
     modes = list(dict.fromkeys(cell.positions for cell in cells))
 
     def best(candidates: Iterable[Setting], count: int, *keys: str) -> list[Setting]:
@@ -160,89 +145,3 @@ def selection(bed: Testbed, vectors: Vectors, cells: Sequence[Setting], rule: Ru
     )
     by_positions = {cell.positions: cell for cell in per_mode(finalists, 1, "excess")}
     return Choice(chosen, by_positions, table.drop(columns=["score", "excess"]), vectors)
-
-
-def round_sizes(items: int, cells: int, race: bool) -> list[int]:
-    """The items seen by the end of each round. They double while the cells halve."""
-    # A large grid needs one more halving to come down to its finalists, so it starts a round earlier.
-    first = max(3, items // 32) if cells >= LARGE_GRID else max(4, items // 16)
-    sizes = [first if race else items]
-    while sizes[-1] * 3 <= items:
-        sizes.append(sizes[-1] * 2)
-    return sorted({min(size, items) for size in [*sizes, items]})
-
-
-def _race(
-    bed: Testbed, vectors: Vectors, cells: Sequence[Setting], rule: Rule
-) -> Rounds[tuple[dict[Setting, dict[str, Any]], list[Setting]]]:
-    """Each cell's figures on the items that it saw, and the cells that saw them all."""
-    seen: dict[Setting | None, list[pd.DataFrame]] = {}
-    rows: dict[Setting, dict[str, Any]] = {}
-    survivors, done = list(cells), 0
-    for size in round_sizes(len(bed.items), len(cells), rule.race):
-        if done:
-            survivors = _survivors(survivors, rows, rule)
-        part = bed.take(range(done, size))
-        ask = Ask(part, [None] * len(part.items), margin=bed.has_margins, perplexity=True)
-        steered = [
-            replace(ask, steers=steers_at(vectors, cell, part.items), text=not bed.has_margins)
-            for cell in survivors
-        ]
-        for cell, table in zip([None, *survivors], (yield [ask, *steered]), strict=True):
-            seen.setdefault(cell, []).append(table)
-        unsteered = pd.concat(seen[None])
-        baseline = pooled_perplexity(unsteered["nats"], unsteered["tokens"])
-        rows |= {
-            cell: _figures(pd.concat(seen[cell]), baseline, rule, size == len(bed.items))
-            for cell in survivors
-        }
-        done = size
-    return rows, survivors
-
-
-def _figures(table: pd.DataFrame, baseline: float, rule: Rule, complete: bool) -> dict[str, Any]:
-    margins, finite = table["margin"].to_numpy(), table["finite"].all()
-    # Prompts of one token have no perplexity to raise.
-    ratio = pooled_perplexity(table["nats"], table["tokens"]) / baseline if table["tokens"].sum() else 1.0
-    scored = not np.isnan(margins).all()
-    preference, success = (margins > 0).mean() if scored else np.nan, table["success"].mean()
-    # On a few items preference alone ties and jumps, so a smooth version of it counts as much.
-    score = preference + expit(margins).mean() if scored else success
-    return {
-        "n": len(table),
-        "margin": margins.mean(),
-        "preference": preference,
-        "perplexity_ratio": ratio,
-        "within_budget": bool(finite and ratio <= rule.perplexity_budget),
-        "success": success if complete else np.nan,
-        "finalist": False,
-        "control_success": np.nan,
-        "score": score if finite and not np.isnan(score) else -1.0,
-        "excess": np.nan,
-    }
-
-
-def _survivors(cells: Sequence[Setting], rows: dict[Setting, dict[str, Any]], rule: Rule) -> list[Setting]:
-    """The better half of each positions mode, with the strongest cell and the gentlest in case none fits."""
-
-    def order(cell: Setting) -> tuple[float, float]:
-        ratio = np.nan_to_num(rows[cell]["perplexity_ratio"], nan=np.inf)
-        return max(ratio, rule.perplexity_budget * EARLY_SLACK), -rows[cell]["score"]
-
-    kept = {max(cells, key=lambda cell: rows[cell]["score"])}
-    for mode in {cell.positions for cell in cells}:
-        ranked = sorted((cell for cell in cells if cell.positions == mode), key=order)
-        kept.update(ranked[: max(rule.finalists + 1, len(ranked) // 2)])
-        if not any(rows[cell]["within_budget"] for cell in kept if cell.positions == mode):
-            kept.add(min(ranked, key=lambda cell: np.nan_to_num(rows[cell]["perplexity_ratio"], nan=np.inf)))
-    return [cell for cell in cells if cell in kept]
-
-
-def _race_order(items: Sequence[Item], seed: int) -> list[int]:
-    """A seeded order that takes one item from each group in turn, so that early rounds see variety."""
-    taken: Counter[str] = Counter()
-    turns = {}
-    for index in np.random.default_rng(seed).permutation(len(items)).tolist():
-        taken[group_of(items[index])] += 1
-        turns[index] = taken[group_of(items[index])]
-    return sorted(turns, key=turns.__getitem__)

@@ -10,7 +10,8 @@ import xarray as xr
 from analyses.arms import Arm, Target, run_arms
 from analyses.items import NEW_TOKENS, make_testbed, split_items
 from analyses.judges import JudgeLike
-from analyses.selection import Rule, grid
+from analyses.race import Rule
+from analyses.selection import grid
 from analyses.settings import known_layers, vectors_for
 from steering.errors import SteeringError
 from steering.items import Item

@@ -5,7 +5,8 @@ import pandas as pd
 
 from analyses.items import Item, make_testbed
 from analyses.measuring import measure
-from analyses.selection import Rule, grid, selection
+from analyses.race import Rule
+from analyses.selection import grid, selection
 from analyses.settings import vectors_for
 from steering import Model, extract_many
 from steering.tasks import guilt, polysemy

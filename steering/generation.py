@@ -64,7 +64,7 @@ def _batches(model: "Model", rows: Sequence[Row], max_new_tokens: int) -> Iterat
         max(
             min((row.cost(model.n_layers) + max_new_tokens) / budget, 1 / LEAST_ROWS),
             # Progress is kept between decoding steps, and not while the prompts are read.
-            0 if model.remote else (row.cost(model.n_layers) if row.steer else trunk_cost([row])) / budget,
+            0 if model.remote else (row.length - row.prompt.start) / budget,
             (row.length + max_new_tokens) * token_bytes / model.backend.cache_bytes,
         )
         for row in ordered

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any
 
 from steering.errors import SteeringError
@@ -10,6 +11,8 @@ from steering.items import Item
 from steering.pairs import Messages
 
 POSITIONS = ("all", "prompt", "last", "generated", "span")
+# Llama 3.2's template would print today's date, and so change every result overnight. This is Llama 3.1's.
+CHAT_DATE = date(2024, 7, 26)
 _MARKER = "\ue000"
 # A letter of a script that puts spaces between words, so not Thai, kana, Han or Hangul.
 _SPACED_LETTER = r"[^\W\u0e00-\u0e7f\u3000-\u9fff\uac00-\ud7af]"
@@ -94,7 +97,9 @@ def _render(tokenizer: Any, messages: Messages, content_only: bool) -> tuple[str
     unfinished = content_only or messages[-1]["role"] == "assistant"
 
     def render(chat: Messages) -> str:
-        return tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=not unfinished)
+        return tokenizer.apply_chat_template(
+            chat, tokenize=False, add_generation_prompt=not unfinished, strftime_now=CHAT_DATE.strftime
+        )
 
     # Templates may trim or wrap a content, so find it by what stands around a marker in its place.
     text, contents = render(messages), []

@@ -46,7 +46,7 @@ def apply_edit(hidden: torch.Tensor, edit: LayerEdit, steered: torch.Tensor | No
         amount = amount * torch.where(edit["projects"].to(hidden.device), length * side, 1.0)
     if steered is not None:
         amount = amount * steered.to(hidden.device)[rows, :, None]
-    return hidden.index_copy(0, rows, (before + amount * direction).to(hidden.dtype))
+    return hidden.index_put((rows,), (before + amount * direction).to(hidden.dtype))
 
 
 def steered_window(marks: torch.Tensor, onward: torch.Tensor, end: int, width: int) -> torch.Tensor:

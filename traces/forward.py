@@ -91,7 +91,9 @@ def narrow_mlp(block: Any, read: torch.Tensor) -> None:
     everything = block.mlp.input
     block.mlp.input = everything[:, read]
     narrow = block.mlp.output
-    block.mlp.output = narrow.new_zeros(everything.shape).index_copy(1, read.to(narrow.device), narrow)
+    whole = narrow.new_zeros(everything.shape)
+    whole[:, read] = narrow
+    block.mlp.output = whole
 
 
 def attention_masks(

@@ -10,8 +10,8 @@ import pandas as pd
 import xarray as xr
 
 from analyses.arms import Arm, Trial, run_arms
+from analyses.race import Rule
 from analyses.results import Results
-from analyses.selection import Rule
 from analyses.studies.baselines import baseline_trials
 from analyses.studies.design import arms_of, extract_vectors, merged
 from analyses.studies.material import Material

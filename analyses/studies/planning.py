@@ -3,7 +3,7 @@
 from typing import Any
 
 from analyses.judges import EmbeddingJudge
-from analyses.selection import round_sizes
+from analyses.race import round_sizes
 from analyses.studies.design import cells_of, checked_materials, targets_of
 from analyses.studies.material import Material
 from analyses.studies.spec import Study

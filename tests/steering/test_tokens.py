@@ -121,3 +121,9 @@ def test_a_chat_needs_a_template():
     tokenizer.chat_template = None
     with pytest.raises(SteeringError, match="no chat template"):
         encode(tokenizer, Item(CHAT))
+
+
+def test_a_chat_template_never_sees_todays_date():
+    tokenizer = copy.deepcopy(tiny_tokenizer())
+    tokenizer.chat_template = '{{ strftime_now("%d %b %Y") }}' + tokenizer.chat_template
+    assert "26 Jul 2024" in tokenizer.decode(encode(tokenizer, Item(CHAT)).tokens)
