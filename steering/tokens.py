@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 from typing import Any
 
 from steering.errors import SteeringError
@@ -12,7 +11,7 @@ from steering.pairs import Messages
 
 POSITIONS = ("all", "prompt", "last", "generated", "span")
 # Llama 3.2's template would print today's date, and so change every result overnight. This is Llama 3.1's.
-CHAT_DATE = date(2024, 7, 26)
+CHAT_DATE = "26 Jul 2024"
 _MARKER = "\ue000"
 # A letter of a script that puts spaces between words, so not Thai, kana, Han or Hangul.
 _SPACED_LETTER = r"[^\W\u0e00-\u0e7f\u3000-\u9fff\uac00-\ud7af]"
@@ -98,7 +97,7 @@ def _render(tokenizer: Any, messages: Messages, content_only: bool) -> tuple[str
 
     def render(chat: Messages) -> str:
         return tokenizer.apply_chat_template(
-            chat, tokenize=False, add_generation_prompt=not unfinished, strftime_now=CHAT_DATE.strftime
+            chat, tokenize=False, add_generation_prompt=not unfinished, date_string=CHAT_DATE
         )
 
     # Templates may trim or wrap a content, so find it by what stands around a marker in its place.

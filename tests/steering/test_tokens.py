@@ -125,5 +125,7 @@ def test_a_chat_needs_a_template():
 
 def test_a_chat_template_never_sees_todays_date():
     tokenizer = copy.deepcopy(tiny_tokenizer())
-    tokenizer.chat_template = '{{ strftime_now("%d %b %Y") }}' + tokenizer.chat_template
+    tokenizer.chat_template = (
+        '{{ date_string | default(strftime_now("%d %b %Y")) }}' + tokenizer.chat_template
+    )
     assert "26 Jul 2024" in tokenizer.decode(encode(tokenizer, Item(CHAT)).tokens)
