@@ -49,7 +49,7 @@ def _doubts(table: pd.DataFrame | xr.Dataset, has_default: Any) -> np.ndarray:
         np.asarray(table[name], dtype=float)
         for name in ("informative", "n", "competence", "competence_low", "competence_high")
     )
-    # The model mostly gave the default answer, and the interval holds both a coin and a competent model.
-    undecided = (value > COIN) & (low <= COIN) & (high >= COMPETENT)
+    # The interval holds both a coin and a competent model.
+    undecided = (low <= COIN) & (high >= COMPETENT) & (np.asarray(has_default) | (value > COIN))
     cases = [(informative == 1) | ~(n > 0), undecided, has_default]
     return np.select(cases, ["", FEW_GROUPS, UNINFORMATIVE], NO_DEFAULT)

@@ -3,7 +3,6 @@
 import html
 import json
 import os
-import shutil
 import tomllib
 from collections import Counter
 from collections.abc import Sequence
@@ -54,8 +53,12 @@ class Results:
     def __repr__(self) -> str:
         from analyses.report.verdicts import at_a_glance, notes
 
-        table = at_a_glance(self).to_string(index=False, line_width=shutil.get_terminal_size().columns)
-        return "\n".join([f"Results in {self.folder}", table, *notes(self)])
+        table = at_a_glance(self).set_index("Arm")
+        arms = [
+            f"{arm}\n" + "".join(f"  {name}: {text}\n" for name, text in row.items() if text)
+            for arm, row in table.iterrows()
+        ]
+        return "\n".join([f"Results in {self.folder}\n", *arms, *notes(self)])
 
     def _repr_html_(self) -> str:
         from analyses.report.verdicts import at_a_glance, notes

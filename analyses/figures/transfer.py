@@ -121,7 +121,11 @@ def _cells(ax: Axes, matrix: xr.Dataset, measure: str, colours: Colormap, norm: 
             label = "not finite" if overflowed[at] else "–"
         spread = np.isfinite(low[at])
         ax.text(
-            column, row - 0.15 * spread, f"{label} {MARKS.get(doubts[at], '')}".strip(), fontsize=9, **text
+            column,
+            row - 0.15 * spread,
+            f"{label} {MARKS.get(str(doubts[at]), '')}".strip(),
+            fontsize=9,
+            **text,
         )
         if spread:
             ends = (f"{end[at]:{shown.format.lstrip('+')}}" for end in (low, high))

@@ -26,6 +26,9 @@ LATEX = str.maketrans(
         "→": r"$\rightarrow$",
         "†": r"\dag{}",
         "–": r"\textendash{}",
+        # xeCJK would set these as Chinese punctuation, and break no line at them.
+        "“": r"\textquotedblleft{}",
+        "”": r"\textquotedblright{}",
         "`": r"\textasciigrave{}",
         "\ufffd": "?",  # part of a character, which TeX's fonts would drop in silence
         "‡": r"\ddag{}",
@@ -43,7 +46,8 @@ def as_csv(table: Table) -> str:
 def as_latex(table: Table) -> str:
     """A tabular for the booktabs and adjustbox packages, which shrinks where it would leave the page."""
     count = len(table.shown.columns)
-    wrapped = rf"p{{\dimexpr\linewidth/{count}-2\tabcolsep\relax}}"
+    # In a narrower column, long words would run into the next.
+    wrapped = rf"p{{{max(0.9 / count, 0.3):.2f}\linewidth}}"
     layout = wrapped * count if table.prose else "l" + "r" * (count - 1)
     header, *rows = (
         " & ".join(_latex(cell, table.prose) for cell in row) + r" \\"

@@ -46,9 +46,9 @@ def trials(task, *counts):
 @pytest.mark.parametrize(
     ("task", "counts", "doubts"),
     [
-        ("guilt", [(20, 20), (5, 6), (3, 3)], ["", "too few groups", "too few groups"]),
-        ("guilt", [(2, 6), (52, 100)], ["uninformative", "uninformative"]),
-        ("river", [(10, 20), (2, 20)], ["no default answer", "no default answer"]),
+        ("guilt", [(20, 20), (5, 6), (0, 1)], ["", "too few groups", "too few groups"]),
+        ("guilt", [(0, 6), (52, 100)], ["uninformative", "uninformative"]),
+        ("river", [(10, 20), (1, 3)], ["no default answer", "no default answer"]),
         ("river", [(20, 20), (10, 20)], ["", "uninformative"]),
     ],
 )
