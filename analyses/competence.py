@@ -12,7 +12,7 @@ from steering.tasks.splits import TASKS
 
 UNINFORMATIVE, FEW_GROUPS, NO_DEFAULT = "uninformative", "too few groups", "no default answer"
 MARKS = {UNINFORMATIVE: "†", FEW_GROUPS: "?"}
-COIN, COMPETENT = 0.5, 0.75
+COIN, COMPETENT = 0.5, 0.8
 
 
 def competence(judge: Judge | None, unsteered: pd.DataFrame) -> dict[str, Any]:
