@@ -38,7 +38,11 @@ class Evaluation:
             for name in ("success", "unsteered", *CONTROLS)
             if not np.isnan(self[name])
         ]
-        return f"{'Works' if self.works else 'Does not work'}. {self['measure']}, n = {self['n']}: {', '.join(rates)}."
+        losses = {"Failed judgements": self["missing"], "Non-finite results": self["not_finite"]}
+        return (
+            f"{'Works' if self.works else 'Does not work'}. {self['measure']}, n = {self['n']}: {', '.join(rates)}."
+            + "".join(f" {name}: {count}." for name, count in losses.items() if count)
+        )
 
 
 def evaluate(

@@ -92,6 +92,7 @@ def _add_fluency(model: Model, items: Sequence[Item | None], columns: dict[str, 
     if at := list(written):
         scores = score_items(model, [(item, None) for item in written.values()])
         columns["fluency_nats"][at], columns["fluency_tokens"][at] = -scores.target, scores.target_tokens
+        columns["finite"][at] &= np.isfinite(scores.target)
 
 
 Rows = Sequence[tuple[Ask, Item, Steer | None]]

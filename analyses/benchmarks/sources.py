@@ -42,6 +42,8 @@ def file_records(source: Source) -> list[Record]:
         raise SteeringError(f"{path} is not a file. Check the name and the folder.")
     if path.suffix.lower() not in (".jsonl", ".json", ".parquet"):
         raise SteeringError(f"{path} is not in a benchmark's format. Give a .jsonl, .json or .parquet file.")
+    if not path.stat().st_size:
+        raise SteeringError(f"{path} is empty. Give one record a row.")
     read = datasets.Dataset.from_parquet if path.suffix.lower() == ".parquet" else datasets.Dataset.from_json
     try:
         # A lasting cache could answer for a file that has since been edited.

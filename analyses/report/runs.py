@@ -21,13 +21,15 @@ def gather(sources: Sequence[Source]) -> tuple[list[Results], list[str]]:
         folder = Path(source)
         if not folder.is_dir():
             raise SteeringError(f"{folder} is not a folder. Give a run folder, or a folder of run folders.")
-        finished = sorted(path.parent for path in folder.glob("*/results.nc"))
+        finished = sorted(path.parent for path in folder.rglob("results.nc"))
         if (folder / "results.nc").exists() or not finished:
             finished = [folder]
         else:
-            started = sorted(path.parent for path in folder.glob("*/study.toml"))
+            started = sorted(path.parent for path in folder.glob("*/**/study.toml"))
             notes += [
-                f"{path.name} is unfinished, and is left out." for path in started if path not in finished
+                f"{path.relative_to(folder)} is unfinished, and is left out."
+                for path in started
+                if path not in finished
             ]
         runs += [load_results(path) for path in finished if path.resolve() not in seen]
         seen |= {path.resolve() for path in finished}

@@ -96,7 +96,8 @@ class OwnFiles(Material):
         for file_language, source in _by_language(spec.pairs):
             table = read_rows(source, expect=[*KNOWN_COLUMNS, *spec.pair_columns.values()])
             found = table_pairs(table, **spec.pair_columns)  # type: ignore[arg-type]
-            self.problems += [f"{source}: {problem}" for problem in found.problems]
+            unread = [f"columns not read: {', '.join(found.unused)}."] if found.unused else []
+            self.problems += [f"{source}: {problem}" for problem in [*found.problems, *unread]]
             for (method, concept, language, split), pairs in found.grouped(
                 "method", "concept", "language", "split"
             ).items():

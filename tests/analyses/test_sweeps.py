@@ -125,6 +125,7 @@ def test_a_failed_judgement_is_missing_and_a_loop_scores_zero(tiny_model, tiny_v
     items = [replace(item, target_description="river", other_description="money") for item in ITEMS[:4]]
     result = evaluate(tiny_model, Steer(tiny_vectors, 1), items, judge=judge, control_draws=1)
     assert (result["success"], result["n"], result["missing"]) == (pytest.approx(1 / 3), 3, 4)
+    assert repr(result).endswith("Failed judgements: 4.")
 
 
 def test_transfer_cells_equal_an_independent_computation(tiny_model, tiny_vectors):
