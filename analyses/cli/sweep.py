@@ -22,6 +22,7 @@ from analyses.cli.options import (
     refuse_remote_dtype,
 )
 from analyses.cli.run import run_and_tell
+from steering.errors import SteeringError
 
 
 def sweep(
@@ -73,6 +74,8 @@ def sweep(
     from steering import load_vectors
 
     refuse_remote_dtype(dtype, remote)
+    if bool(target_description) != bool(other_description):
+        raise SteeringError("A judge needs both --target-description and --other-description. Add the other.")
     name, revision = model_of(load_vectors(file), model, remote)
     columns = {"prompt": prompt, "target": target, "other": other}
     experiment = {

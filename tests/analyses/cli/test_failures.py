@@ -92,6 +92,10 @@ def test_a_dtype_for_a_server_is_refused(steer, command):
     assert "chooses its own dtype" in steer(*command, "--remote", "--dtype", "float32")
 
 
+def test_one_description_alone_is_refused(steer):
+    assert "needs both" in steer(*SWEEP, "--target-description", "a river")
+
+
 def test_a_sweep_replaces_neither_another_vectors_results_nor_a_newer_releases(steer, extract):
     assert (extract(), steer(*SWEEP)) == (0, 0)
     save_vectors(-load_vectors("v.nc"), "other.nc")
