@@ -16,7 +16,7 @@ import pandas as pd
 import xarray as xr
 
 from steering.atomic import replacing, write_text
-from steering.errors import SteeringError
+from steering.errors import SteeringError, one_line
 from steering.storage import load_vectors
 
 FORMAT_VERSION = 1
@@ -106,9 +106,8 @@ def load_results(folder: str | os.PathLike[str]) -> Results:
     except SteeringError:
         raise
     except (OSError, ValueError, KeyError, TypeError) as error:
-        cause = " ".join(str(error).split())
         raise SteeringError(
-            f"{folder} is damaged or is no run folder ({cause}). Run the study again."
+            f"{folder} is damaged or is no run folder ({one_line(error)}). Run the study again."
         ) from error
 
 

@@ -1,7 +1,7 @@
 """Choosing a setting on dev items: a race between the cells, then finalists against their controls."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -26,8 +26,15 @@ class Choice:
 
     setting: Setting
     by_positions: dict[str, Setting]
-    cells: pd.DataFrame = field(repr=False)
-    vectors: Vectors = field(repr=False)
+    cells: pd.DataFrame
+    vectors: Vectors
+
+    def __repr__(self) -> str:
+        [row] = self.cells.query("chosen").itertuples()
+        return (
+            f"Layer {row.layer}, strength {row.strength:g}, positions {row.positions}, chosen among "
+            f"{len(self.cells)} cells on {row.n} dev items. Test it on other items with evaluate()."
+        )
 
     def within_budget(self, setting: Setting) -> bool:
         row = self.cells.set_index(["layer", "strength", "positions"]).loc[setting[:3]]

@@ -14,7 +14,7 @@ from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, t
 from huggingface_hub.utils import httpx
 from safetensors import SafetensorError
 
-from steering.errors import SteeringError
+from steering.errors import SteeringError, one_line
 
 ARCHITECTURES = ("llama", "qwen2", "qwen3")
 SAMPLES, SAMPLE_BYTES = 512, 1024
@@ -64,7 +64,7 @@ def _reason(name: str, error: Exception) -> str:
         return "has a weights file that is damaged or cut short. Download or copy it again."
     if Path(name).is_dir() and not (Path(name) / "config.json").exists():
         return "has no config.json. Name a folder that save_pretrained wrote, with any adapter merged in."
-    return f"could not be loaded: {' '.join(str(error).split())}"
+    return f"could not be loaded: {one_line(error)}"
 
 
 def find_revision(name: str, revision: str | None) -> str:

@@ -7,11 +7,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import psutil
 import torch
 
 from steering.calls import Call, Result
-from steering.checkpoints import count_parameters, default_device, default_dtype, hub_failures, weights_digest
+from steering.checkpoints import (
+    count_parameters,
+    default_device,
+    default_dtype,
+    free_memory,
+    hub_failures,
+    weights_digest,
+)
 from steering.errors import SteeringError
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
@@ -97,7 +103,7 @@ class LocalBackend:
 
         from steering.kernels import use_cpu_kernels
 
-        needed, free = self._parameters * self.dtype.itemsize, psutil.virtual_memory().available
+        needed, free = self._parameters * self.dtype.itemsize, free_memory()
         if self.device == "cpu" and needed > free:
             raise SteeringError(
                 f"{self._name} needs {needed / 1e9:.1f} GB as {self.dtype}, and {free / 1e9:.1f} GB is free. "
@@ -106,8 +112,19 @@ class LocalBackend:
         # "auto" spreads a model that is too large for one GPU over all of them.
         placement = {"cpu": None, "cuda": "auto"}.get(self.device, self.device)
         with hub_failures(self._name):
-            module = AutoModelForCausalLM.from_pretrained(
-                self._name, revision=self._revision, dtype=self.dtype, device_map=placement
+            loaded: Any = AutoModelForCausalLM.from_pretrained(
+                self._name,
+                revision=self._revision,
+                dtype=self.dtype,
+                device_map=placement,
+                output_loading_info=True,
+            )
+        module, report = loaded
+        # transformers would fill them with random numbers, and only log it.
+        if missing := sorted(report["missing_keys"]):
+            raise SteeringError(
+                f"The model {self._name} lacks {len(missing)} of its weights, such as {missing[0]}. "
+                "Give a whole causal language model, with any adapter merged in."
             )
         if self.device == "cpu":
             use_cpu_kernels(module)

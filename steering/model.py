@@ -156,6 +156,8 @@ class Model:
         """Each call's index and result, in any order."""
         context = f"{self.revision} {self.backend.context()}" if self.folder else ""
         paths = [self.folder / f"{call.key(context)}.safetensors" for call in calls] if self.folder else []
+        if not self.remote and calls and not (paths and all(path.exists() for path in paths)):
+            self.nnsight  # noqa: B018  # loading has a bar of its own, and a notebook cannot nest the two
         layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
         total = sum(call.tokens for call in calls) + 1
         with tqdm(

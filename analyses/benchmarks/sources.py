@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from steering.errors import SteeringError
+from steering.errors import SteeringError, one_line
 
 Source = str | os.PathLike[str]
 Record = dict[str, Any]
@@ -27,7 +27,7 @@ def hub_records(name: str, split: str) -> list[Record]:
             return datasets.load_dataset(name, split=split).to_list()
     except Exception as error:  # The hub's client and its transports each raise their own.
         raise SteeringError(
-            f"{name} did not load from the Hugging Face hub ({_one_line(failure or error)}). "
+            f"{name} did not load from the Hugging Face hub ({one_line(failure or error)}). "
             "Check the connection, or download the data and give its file as the source."
         ) from error
     finally:
@@ -51,7 +51,7 @@ def file_records(source: Source) -> list[Record]:
             return read(glob.escape(str(path.resolve())), cache_dir=cache, keep_in_memory=True).to_list()
     except Exception as error:  # Each file format raises its own.
         raise SteeringError(
-            f"{path} cannot be read ({_one_line(error.__cause__ or error)}). Give one record a row, in UTF-8."
+            f"{path} cannot be read ({one_line(error.__cause__ or error)}). Give one record a row, in UTF-8."
         ) from error
 
 
@@ -78,7 +78,3 @@ def _quiet() -> Iterator[None]:
     finally:
         if shown:
             datasets.enable_progress_bars()
-
-
-def _one_line(error: BaseException) -> str:
-    return " ".join(str(error).split())[:200] or type(error).__name__

@@ -69,6 +69,8 @@ def extract(
         seed=seed,
     )
     found = sources.resolve_pairs(source, options)
+    if found.unused and source not in sources.TASKS:
+        say(f"Columns not read: {', '.join(found.unused)}.")
     for problem in found.problems:
         say(problem)
     if len(splits := found.grouped("split")) > 1:

@@ -1,7 +1,6 @@
 """`steer pairs`: check, preview and convert contrast pairs, without a model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
 from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,6 +11,7 @@ from analyses.cli import sources
 from analyses.cli.options import Overwrite, check_jsonl_output
 from analyses.cli.output import counted, json_line, say
 from steering.atomic import write_text
+from steering.items import as_record
 
 PREVIEWED_ROWS = 3
 PREVIEW_WIDTH = 160
@@ -89,11 +89,7 @@ def _pairs(source: str, options: sources.SourceOptions) -> Sequence[Mapping[str,
 def _items(source: str, options: sources.SourceOptions) -> Sequence[Mapping[str, Any]]:
     found = sources.resolve_items(source, options)
     say(f"{counted(len(found), 'item')} from {source}.")
-    return [
-        {field.name: value for field in fields(item) if (value := getattr(item, field.name)) != field.default}
-        | labels
-        for item, labels in found
-    ]
+    return [as_record(item) | labels for item, labels in found]
 
 
 def _preview(records: Sequence[Mapping[str, Any]]) -> None:

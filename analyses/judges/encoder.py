@@ -50,9 +50,12 @@ class Encoder:
     def network(self) -> Any:
         from sentence_transformers import SentenceTransformer
 
+        from steering.checkpoints import offline_if_unreachable
+
         try:
-            # On the CPU, it takes no memory from the model being steered.
-            return SentenceTransformer(self.model, device="cpu", trust_remote_code=False)
+            with offline_if_unreachable(self.model):
+                # On the CPU, it takes no memory from the model being steered.
+                return SentenceTransformer(self.model, device="cpu", trust_remote_code=False)
         except (OSError, ValueError) as error:
             cause = str(error).partition("\n")[0]
             raise SteeringError(

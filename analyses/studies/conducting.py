@@ -33,7 +33,8 @@ def conduct(
     study: Study, model: Model, materials: Sequence[Material], side_effects: SideEffects, folder: Path
 ) -> Results:
     """The results, still without their facts."""
-    log.info("Extracting vectors")
+    if any(material.pair_sets for material in materials):
+        log.info("Extracting vectors")
     datasets = extract_vectors(study, model, materials)
     vectors = merged(datasets)
     arms = [

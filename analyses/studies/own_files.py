@@ -46,6 +46,11 @@ class OwnFiles(Material):
         spoken = [item.language for item in self.items if item.language]
         self.languages = list(dict.fromkeys([*(origin.language for origin in found), *spoken]))
         self._note_unused_items()
+        if 0 < (described := sum(map(_is_described, self.items))) < len(self.items):
+            self.problems.append(
+                f"Only {described} of {len(self.items)} items have both descriptions. Where one item lacks "
+                "them, no text is judged, and success is preference."
+            )
 
     def _note_unused_items(self) -> None:
         origins = self.origins
@@ -72,7 +77,8 @@ class OwnFiles(Material):
             raise SteeringError(
                 f"{spec.task} has no {split} items for {origin.concept} in {origin.language}. Add some."
             )
-        described = all(item.target_description and item.other_description for item in items)
+        # Over both splits, so that a setting is tested by the measure that chose it.
+        described = all(map(_is_described, self._items_for(origin, self.items)))
         items = _whole_groups(items, self._limit(split))
         return make_testbed(
             items, self.judge if described else None, spec.max_new_tokens or NEW_TOKENS, spec.chat
@@ -109,6 +115,10 @@ class OwnFiles(Material):
                 f"{spec.pairs} has a split column, and no pair in it is marked train. Mark some."
             )
         return sets
+
+
+def _is_described(item: Item) -> bool:
+    return bool(item.target_description and item.other_description)
 
 
 def _by_language(files: Files | None) -> list[tuple[str | None, str]]:

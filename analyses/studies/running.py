@@ -50,6 +50,10 @@ def run_study(
         notes.append("Fine-tuning was not run: it needs gradients, which NDIF does not give.")
     if judge is not None and not isinstance(judge, str):
         notes.append(f"The judge was given in Python, so study.toml does not name it: {chosen_judge.name}.")
+    beds = [material.testbed(origin, "dev") for material in materials for origin in material.origins]
+    named = judge is not None or (endpoint and not study.benchmarks.mt_bench)
+    if named and all(bed.judge is not chosen_judge for bed in beds):
+        notes.append("The judge that was named is not used: it reads only items that have both descriptions.")
     for note in notes:
         log.warning(note)
 

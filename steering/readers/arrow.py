@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from steering.errors import SteeringError
+from steering.errors import SteeringError, one_line
 from steering.readers.rows import check_size, listed
 
 
@@ -21,7 +21,7 @@ def parquet_records(path: Path) -> Iterator[dict[str, Any]]:
                 yield from batch.to_pylist()
     except (pyarrow.ArrowException, OSError) as error:
         raise SteeringError(
-            f"{path} cannot be read as Parquet ({_one_line(error)}). Save it again."
+            f"{path} cannot be read as Parquet ({one_line(error)}). Save it again."
         ) from error
 
 
@@ -39,7 +39,7 @@ def hub_records(name: str, subset: str | None, split: str | None) -> Iterator[di
         raise
     except Exception as error:  # The hub's client, its transports and each file format raise their own.
         raise SteeringError(
-            f"{name} is not a file here, and did not load from the Hugging Face hub ({_one_line(error)}). "
+            f"{name} is not a file here, and did not load from the Hugging Face hub ({one_line(error)}). "
             "Check the name, --subset and the connection, or download the file."
         ) from error
 
@@ -51,7 +51,3 @@ def choose_split(name: str, splits: Mapping[str, Any], split: str | None) -> Any
         problem = "has several splits" if split is None else f"has no split named {split}. It has"
         raise SteeringError(f"{name} {problem}: {listed(list(splits))}. Choose one with --split.")
     return splits[split]
-
-
-def _one_line(error: Exception) -> str:
-    return " ".join(str(error).split())[:300]

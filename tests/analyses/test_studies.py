@@ -234,6 +234,7 @@ def test_sweep_judges_open_ended_prompts_by_descriptions(tmp_path, tiny_folder, 
         "sweep", "v.nc", "open.csv", "-o", "run", "--max-new-tokens", 3, "--layers", 1, *described
     )
     lines = [json.loads(line) for line in (tmp_path / "run" / "generations.jsonl").open(newline="\n")]
+    assert not load_results("run").facts["notes"]
     assert all(line["success"] == (len(line["text"]) % 2 and not line["degenerate"]) for line in lines)
 
 

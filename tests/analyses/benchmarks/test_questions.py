@@ -96,7 +96,7 @@ def test_an_edited_file_is_read_again(saved):
     [
         (load_math, [PROBLEM, PROBLEM | {"answer": " "}], "row 2 has no answer"),
         (load_math, [PROBLEM | {"unique_id": "a"}] * 2, "2 questions have the id a"),
-        (load_math, [], "cannot be read|no questions"),
+        (load_math, [], "is empty"),
         (load_mt_bench, [PROBLEM], "no question_id or prompt_id"),
         (load_mt_bench, [HUB_QUESTION | {"prompt": "Name a tree."}], "malformed turn"),
         (load_mt_bench, [HUB_QUESTION | {"reference": "Oak"}], "malformed reference"),

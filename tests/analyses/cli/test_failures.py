@@ -9,6 +9,7 @@ from pathlib import Path
 
 import h5netcdf
 import pytest
+import safetensors.torch
 import torch
 
 from analyses import load_results
@@ -61,6 +62,19 @@ def test_a_damaged_checkpoint_is_named(extract, tiny_folder, tmp_path, file, mes
     assert message in extract("model")
 
 
+def test_a_checkpoint_that_lacks_a_weight_is_not_filled_with_noise(extract, tiny_folder, tmp_path):
+    path = shutil.copytree(tiny_folder, tmp_path / "model") / "model.safetensors"
+    weights = safetensors.torch.load(path.read_bytes())
+    del weights["model.layers.1.mlp.up_proj.weight"]
+    safetensors.torch.save_file(weights, path, {"format": "pt"})
+    assert "lacks 1 of its weights, such as model.layers.1.mlp.up_proj" in extract("model")
+
+
+def test_a_model_past_the_memory_limit_is_refused_before_it_loads(extract, monkeypatch):
+    monkeypatch.setattr("steering.checkpoints._memory_limits", lambda: [1])
+    assert "0.0 GB is free" in extract()
+
+
 def test_memory_that_runs_out_while_loading_is_one_line_and_a_bug_is_not(extract, monkeypatch):
     loader = "transformers.AutoModelForCausalLM.from_pretrained"
     monkeypatch.setattr(loader, lambda *_, **__: torch.empty(2**60, dtype=torch.uint8))
@@ -94,6 +108,17 @@ def test_a_dtype_for_a_server_is_refused(steer, command):
 
 def test_one_description_alone_is_refused(steer):
     assert "needs both" in steer(*SWEEP, "--target-description", "a river")
+
+
+def test_a_sweep_says_when_it_judges_no_text(steer, extract):
+    rows = "".join(
+        f"{name} went to the, river, bank,{'' if name == 'Al' else 'wet,dry'}\n"
+        for name in ("Al", "Bo", "Cy")
+    )
+    Path("some.csv").write_text("prompt,target,other,target_description,other_description\n" + rows)
+    assert (extract(), steer(*SWEEP[:2], "some.csv", *SWEEP[3:], "--judge", "names")) == (0, 0)
+    notes = " ".join(load_results("run").facts["notes"])
+    assert "Only 2 of 3 items" in notes and "is not used" in notes
 
 
 def test_a_sweep_replaces_neither_another_vectors_results_nor_a_newer_releases(steer, extract):

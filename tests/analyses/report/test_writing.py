@@ -29,7 +29,7 @@ def test_every_table_has_both_forms_and_every_figure_is_svg(full_report):
 
 def test_the_command_compares_a_folder_of_runs_without_torch_or_pyplot(tmp_path):
     small_run(tmp_path / "a", "maker/first", hits=18)
-    small_run(tmp_path / "b", "maker/second", hits=6)
+    small_run(tmp_path / "deeper" / "b", "maker/second", hits=6)
     (tmp_path / "c").mkdir()
     (tmp_path / "c" / "study.toml").touch()
     script = (
