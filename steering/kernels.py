@@ -10,7 +10,7 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
 ATTENTION = "sdpa_token_tree"
-QUERIES_AT_ONCE = 64
+QUERIES_AT_ONCE = 32
 FEW_ROWS = 64
 
 
@@ -29,22 +29,23 @@ def attend(
     module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, **options: Any
 ) -> tuple[Tensor, None]:
     """Attention over [row, head, token, dim] that leaves out the keys which a token tree hides."""
-    rows, heads, tokens, dim = query.shape
-    if tokens == 1 and mask is not None:
-        # Heads that share keys go in as one head's queries, so that the cache is not copied for each.
-        grouped = query.reshape(rows, key.shape[1], -1, dim)
-        found = nn.functional.scaled_dot_product_attention(
-            grouped, key, value, mask, scale=options["scaling"]
-        )
-        return found.reshape(rows, 1, heads, dim), None
     if mask is None or not mask.is_floating_point():
         return sdpa_attention_forward(module, query, key, value, mask, **options)
-    parts = []
+    dtype, parts = query.dtype, []
+    # Pieces this small run faster in float32, even where the CPU has bfloat16.
+    query, key, value, mask = query.float(), key.float(), value.float(), mask.float()
     for queries, allowed in zip(query.split(QUERIES_AT_ONCE, 2), mask.split(QUERIES_AT_ONCE, 2), strict=True):
         seen = (allowed.amax((0, 1, 2)) > -torch.inf).nonzero()[:, 0]
-        keys, values = key.index_select(2, seen), value.index_select(2, seen)
-        parts.append(sdpa_attention_forward(module, queries, keys, values, allowed[..., seen], **options)[0])
-    return torch.cat(parts, 1), None
+        found = nn.functional.scaled_dot_product_attention(
+            queries,
+            key.index_select(2, seen),
+            value.index_select(2, seen),
+            allowed.index_select(3, seen),
+            scale=options["scaling"],
+            enable_gqa=True,
+        )
+        parts.append(found.transpose(1, 2))
+    return torch.cat(parts, 1).to(dtype), None
 
 
 class FewRowLinear(nn.Linear):

@@ -25,13 +25,14 @@ def main(arguments=None):
     parser.add_argument("--quick", action="store_true", help="A tiny scale, whose ratios mean nothing.")
     parser.add_argument("--every-cell", action="store_true", help="Time the longest baselines in full.")
     parser.add_argument("--model", default=MODEL, help="A hub id or a folder.")
+    parser.add_argument("--dtype", help="To time in, instead of this machine's default.")
     options = parser.parse_args(arguments)
     if options.repeats < 1:
         parser.error("--repeats must be 1 or more.")
     sizes = QUICK if options.quick else Sizes()
     sizes = replace(sizes, timed_cells=None) if options.every_cell else sizes
 
-    timed = Bench(options.model, sizes)
+    timed = Bench(options.model, sizes, options.dtype)
     exact = timed if timed.model.backend.dtype == torch.float32 else Bench(options.model, sizes, "float32")
     rows, all_agreed = [], True
     for name in options.only:
