@@ -3,10 +3,9 @@
 import re
 import unicodedata
 
-from steering.language import in_other_language
+from steering.language import UNSPACED, in_other_language
 
-_UNSPACED = "\u0e00-\u0e7f\u3005\u3041-\u30fa\u30fc\u3400-\u9fff"  # Thai, kana and Han.
-_UNIT = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_UNIT = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
 _CHARACTER_LOOP = re.compile(r"(.{1,8}?)\1{7,}")
 NGRAM = 3
 

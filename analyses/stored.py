@@ -1,6 +1,5 @@
 """Keeping the results of slow or paid judging, so that a resumed run neither waits nor pays again."""
 
-import hashlib
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from steering.atomic import write_text
+from steering.digests import digest
 
 JUDGING_VERSION = 1
 """Raise this when a judge's code would give another result for the same case."""
@@ -28,8 +28,8 @@ def once(
 
     `fingerprint` is whatever else decides a result. None, a failure, is not kept, so a rerun tries again.
     """
-    keys = [_digest(case) for case in cases]
-    shelf = folder / "judged" / _digest([JUDGING_VERSION, fingerprint]) if folder else None
+    keys = [digest(case) for case in cases]
+    shelf = folder / "judged" / digest([JUDGING_VERSION, fingerprint]) if folder else None
     known = _read(shelf) if shelf else {}
     fresh = [(key, case) for key, case in dict(zip(keys, cases, strict=True)).items() if key not in known]
     size = BATCH if shelf else len(fresh) or 1
@@ -38,7 +38,7 @@ def once(
         results = zip(batch, work(list(batch.values())), strict=True)
         found = {key: result for key, result in results if result is not None}
         if shelf and found:
-            write_text(shelf / f"{_digest(list(found))}.json", json.dumps(found))
+            write_text(shelf / f"{digest(list(found))}.json", json.dumps(found))
         known |= found
     return [known.get(key) for key in keys]
 
@@ -49,7 +49,3 @@ def _read(shelf: Path) -> dict[str, Any]:
         with suppress(ValueError, TypeError):  # a damaged batch is judged again
             known |= json.loads(path.read_bytes())
     return known
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, default=repr).encode()).hexdigest()[:24]

@@ -13,10 +13,11 @@ from analyses.judges.base import check_lengths
 from analyses.judges.embedding import decide
 from analyses.verdicts import judge_once, similarities_once
 from steering.items import Item
+from steering.language import UNSPACED
 
 STEPS = 8
-# A word, or one kana or Han character.
-_UNIT = re.compile(r"[\u3041-\u9fff]|[^\s\u3041-\u9fff]+")
+# A word, or one character of a script without spaces.
+_UNIT = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 _LEANING = {"target": 1.0, "unclear": 0.0, "other": -1.0, None: np.nan}
 
 

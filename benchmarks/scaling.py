@@ -10,6 +10,7 @@ import psutil
 from analyses import sweep
 from benchmarks.speed.inputs import unshared_pairs
 from steering import Model, extract
+from steering.tally import MOST_PAIRS_IN_A_CALL
 from steering.tasks import guilt
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -45,12 +46,14 @@ if __name__ == "__main__":
     model = Model(MODEL)
     # Short texts that share nothing, so that ten times the pairs is ten times the tokens.
     pairs = [
-        tuple(" ".join(text.split()[:6]) for text in pair) for pair in unshared_pairs(model.tokenizer, 2000)
+        tuple(" ".join(text.split()[:6]) for text in pair)
+        for pair in unshared_pairs(model.tokenizer, 10 * MOST_PAIRS_IN_A_CALL)
     ]
     items = random.Random(1).sample(guilt.items(split="test"), 80)
     vectors = extract(model, pairs[:8])
     print("| Work | Sizes | Seconds | Growth | Peak memory (MB) |\n|---|---|---|---|---|")
-    compare("Mean extraction, pairs", 200, lambda count: extract(model, pairs[:count]))
+    # From one full call up: below that, memory still follows the call's size.
+    compare("Mean extraction, pairs", MOST_PAIRS_IN_A_CALL, lambda count: extract(model, pairs[:count]))
     compare(
         "Scored sweep of 8 cells, items",
         8,

@@ -1,7 +1,6 @@
 """Calls: the units of model work that are run, sent to a server, and stored."""
 
 import hashlib
-import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ import safetensors.torch
 import torch
 
 from steering.atomic import replacing
+from steering.digests import digest
 
 if TYPE_CHECKING:
     from traces.shapes import Progress
@@ -47,10 +47,7 @@ class Call:
                 else hashlib.sha256(value.numpy().tobytes()).hexdigest()
             )
 
-        described = json.dumps(
-            [ENGINE_VERSION, context, self.function.__name__, self.arguments], default=plain
-        )
-        return hashlib.sha256(described.encode()).hexdigest()[:32]
+        return digest([ENGINE_VERSION, context, self.function.__name__, self.arguments], plain)
 
 
 class Backend(Protocol):

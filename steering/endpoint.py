@@ -3,10 +3,12 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 from urllib.parse import urlsplit
+
+from tqdm.auto import tqdm
 
 from steering.errors import SteeringError
 from steering.pairs import Text
@@ -15,6 +17,9 @@ KEY_VARIABLE = "FACET_STEERING_API_KEY"
 _PLAIN_HEADERS = {"accept", "content-type", "user-agent"}
 
 logger = logging.getLogger(__name__)
+
+Case = TypeVar("Case")
+Answer = TypeVar("Answer")
 
 
 class EndpointError(SteeringError):
@@ -76,28 +81,36 @@ class Endpoint:
         return self._reply_in(response)
 
     def complete_many(self, prompts: Sequence[Text]) -> list[str | None]:
-        """One reply a prompt, in order, `workers` at a time. A failure is None, and its cause is logged.
+        """One reply a prompt, as `each` gives them."""
+        return self.each(self.complete, prompts)
 
-        The first prompt goes alone, and raises `UnusableEndpointError` if the URL, model or key is wrong.
+    def each(self, ask: Callable[[Case], Answer], cases: Sequence[Case]) -> list[Answer | None]:
+        """`ask` on each case, in order, `workers` at a time. A failure is None, and its cause is logged.
+
+        The first case goes alone, and raises `UnusableEndpointError` if the URL, model or key is wrong.
         """
 
-        def attempt(prompt: Text) -> str | EndpointError:
+        def attempt(case: Case) -> Answer | EndpointError:
             try:
-                return self.complete(prompt)
+                return ask(case)
             except EndpointError as error:
                 return error
 
-        if not prompts:
+        if not cases:
             return []
-        first = attempt(prompts[0])
+        first = attempt(cases[0])
         if isinstance(first, UnusableEndpointError):
             raise first
-        with ThreadPoolExecutor(self.workers) as pool:
-            results = [first, *pool.map(attempt, prompts[1:])]
+        pool = ThreadPoolExecutor(self.workers)
+        try:
+            rest = pool.map(attempt, cases[1:])
+            results = [first, *tqdm(rest, f"Asking {self.model}", len(cases) - 1, leave=False, delay=2)]
+        finally:
+            pool.shutdown(cancel_futures=True)  # so that Ctrl-C pays for no more requests
         if causes := Counter(str(result) for result in results if isinstance(result, EndpointError)):
             [(commonest, _)] = causes.most_common(1)
             logger.warning("%d of %d requests failed. %s", causes.total(), len(results), commonest)
-        return [result if isinstance(result, str) else None for result in results]
+        return [None if isinstance(result, EndpointError) else result for result in results]
 
     def _reply_in(self, response: Any) -> str:
         try:

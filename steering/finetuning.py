@@ -1,8 +1,6 @@
 """The fine-tuning baseline: a trained twin of a model, which is itself never written to."""
 
 import copy
-import hashlib
-import json
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from tqdm.auto import tqdm
 
 from steering.calls import Result, store_result, stored_result
+from steering.digests import digest
 from steering.errors import SteeringError
 from steering.items import Item
 from steering.local import LocalBackend, out_of_memory
@@ -95,8 +94,8 @@ def _examples(model: Model, texts: Sequence[tuple[str, str]]) -> list[Example]:
 def _adapter_path(model: Model, recipe: list[Any]) -> Path | None:
     if model.folder is None:
         return None
-    described = json.dumps([RECIPE_VERSION, LORA, model.revision, model.backend.context(), recipe])
-    return model.folder / "adapters" / f"{hashlib.sha256(described.encode()).hexdigest()[:32]}.safetensors"
+    name = digest([RECIPE_VERSION, LORA, model.revision, model.backend.context(), recipe])
+    return model.folder / "adapters" / f"{name}.safetensors"
 
 
 def _twin(model: Model, full: bool) -> Any:

@@ -24,6 +24,9 @@ SCRIPTS = {code: script for script, codes in _LANGUAGES_BY_SCRIPT.items() for co
 _CJK_NAMES = {"HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA", "IDEOGRAPHIC", "HALFWIDTH"}
 _LETTERS_IN_A_WORD = {"CJK": 2, "THAI": 4}  # Scripts without spaces.
 
+UNSPACED = "\u0e00-\u0e7f\u3005\u3041-\u30fa\u30fc\u3400-\u9fff\uf900-\ufaff"
+"""Thai, kana and Han, for a character class."""
+
 MIN_WORDS = 4
 MIN_HAN_ONLY = 12  # Japanese names and headlines run for some characters without kana.
 SURE = 0.9

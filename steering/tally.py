@@ -1,7 +1,5 @@
 """One set of tokenized pairs, cut into calls and summed into a vector with its diagnostics."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -10,6 +8,7 @@ import torch
 
 from steering.aggregators import HALVES, MEAN, SHUFFLED, pair_weights, pca
 from steering.calls import Call, Result, cut_evenly
+from steering.digests import digest
 from steering.errors import SteeringError
 from steering.vectors import Values
 
@@ -75,12 +74,12 @@ class Tally:
         agreement = (self.sums["unit_sum"].square().sum(-1) - count) / (count * (count - 1))
         first_half, second_half = means[HALVES]
         blank = np.nan if single else 0.0
-        described = json.dumps([[tokens, list(at)] for pair in self.sides for tokens, at in pair])
+        described = [[tokens, list(at)] for pair in self.sides for tokens, at in pair]
         return {
             "direction": (("layer", "hidden"), direction.numpy()),
             "shuffled": (("draw", "layer", "hidden"), means[SHUFFLED].numpy() + blank),
             "n_pairs": ((), len(self.sides)),
-            "pairs_hash": ((), hashlib.sha256(described.encode()).hexdigest()[:16]),
+            "pairs_hash": ((), digest(described)[:16]),
             "residual_norm": (("layer",), (self.sums["norm_sum"] / self.sums["norm_count"]).numpy()),
             "agreement": (("layer",), agreement.numpy() + blank),
             "split_half": (

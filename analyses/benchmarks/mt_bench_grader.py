@@ -1,19 +1,14 @@
 """Grades from 1 to 10 for MT-Bench answers, from a language model."""
 
-import hashlib
 import json
-import logging
 import re
-from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-
-from tqdm.auto import tqdm
 
 from analyses.benchmarks.questions import Question
 from steering.atomic import write_text
-from steering.endpoint import Endpoint, EndpointError, UnusableEndpointError
+from steering.digests import digest
+from steering.endpoint import Endpoint, EndpointError
 
 INSTRUCTIONS = """\
 You are marking one answer that a chatbot gave. The JSON object below holds the user's "request" and the \
@@ -30,8 +25,6 @@ _GRADE = re.compile(
     r"(?:^|[.!?]\s)\W*(?:final )?grade[\s:=*\[]+(\d+(?:\.\d+)?)[\]*]*(?:\s*/\s*10)?[\s.*\]\"`]*$",
     re.IGNORECASE,
 )
-
-logger = logging.getLogger(__name__)
 
 
 def grading_prompt(question: Question, answers: Sequence[str]) -> str:
@@ -54,33 +47,12 @@ def read_grade(reply: str) -> float | None:
 
 def grade_answers(endpoint: Endpoint, prompts: Sequence[str], folder: Path | None) -> list[float | None]:
     """A grade for each grading prompt, or None. Each is saved in `folder` as it arrives, and reused."""
-
-    def attempt(prompt: str) -> float | EndpointError:
-        try:
-            return _ask(endpoint, prompt, folder)
-        except EndpointError as error:
-            return error
-
-    results: dict[str, float | EndpointError | None] = {
-        prompt: _stored(endpoint, prompt, folder) for prompt in prompts
-    }
-    missing = [prompt for prompt, grade in results.items() if grade is None]
-    if missing:
-        # The first goes alone, so that a wrong URL, model or key is an error and not a column of failures.
-        first = results[missing[0]] = attempt(missing[0])
-        if isinstance(first, UnusableEndpointError):
-            raise first
-        pool = ThreadPoolExecutor(endpoint.workers)
-        try:
-            replies = tqdm(pool.map(attempt, missing[1:]), "Grading", len(missing) - 1, leave=False, delay=2)
-            results.update(zip(missing[1:], replies, strict=True))
-        finally:
-            pool.shutdown(cancel_futures=True)
-    if causes := Counter(str(result) for result in results.values() if isinstance(result, EndpointError)):
-        logger.warning(
-            "%d of %d grades failed. %s", causes.total(), len(results), causes.most_common(1)[0][0]
-        )
-    return [grade if isinstance(grade := results[prompt], float) else None for prompt in prompts]
+    grades = {prompt: _stored(endpoint, prompt, folder) for prompt in prompts}
+    missing = [prompt for prompt, grade in grades.items() if grade is None]
+    grades.update(
+        zip(missing, endpoint.each(lambda prompt: _ask(endpoint, prompt, folder), missing), strict=True)
+    )
+    return [grades[prompt] for prompt in prompts]
 
 
 def _ask(endpoint: Endpoint, prompt: str, folder: Path | None) -> float:
@@ -104,5 +76,4 @@ def _stored(endpoint: Endpoint, prompt: str, folder: Path | None) -> float | Non
 
 
 def _path(endpoint: Endpoint, prompt: str, folder: Path) -> Path:
-    asked = json.dumps([endpoint.url, endpoint.model, prompt])
-    return folder / "grades" / f"{hashlib.sha256(asked.encode()).hexdigest()[:32]}.json"
+    return folder / "grades" / f"{digest([endpoint.url, endpoint.model, prompt])}.json"

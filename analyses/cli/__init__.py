@@ -1,5 +1,7 @@
 """The `steer` command. Commands import what they need when they run, so that `--help` is instant."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -49,6 +51,7 @@ def options(
 def main() -> None:
     logging.getLogger("analyses").addHandler(logging.StreamHandler())
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    atexit.register(gc.freeze)  # or Python spends a second collecting torch's and transformers' objects
     try:
         app()
     except (SteeringError, OSError, MemoryError, RuntimeError) as error:

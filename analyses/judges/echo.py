@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Callable
 from functools import lru_cache
 
-_UNSPACED = "\u3005\u3041-\u30fa\u30fc\u3400-\u9fff"  # Kana and Han.
-_WORD = re.compile(rf"(?P<unspaced>[{_UNSPACED}]+)|[^\W_{_UNSPACED}]+(?:(?<=n)['’]t)?")
+from steering.language import UNSPACED
+
+_WORD = re.compile(rf"(?P<unspaced>[{UNSPACED}]+)|[^\W_{UNSPACED}]+(?:(?<=n)['’]t)?")
 # Dropping one of these would turn the rest of the text into its opposite.
 _NEGATION = re.compile(r"not?|never|cannot|\w+n['’]t|ne?|pas|jamais|[不没沒].?|.?ない|ません")
 

@@ -1,7 +1,5 @@
 """Cards: a run's distinct generations, with nothing on them that says where they came from."""
 
-import hashlib
-import json
 from collections.abc import Collection
 from dataclasses import astuple, dataclass
 from functools import cached_property
@@ -10,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 import pandas as pd
 
 from analyses.judges.base import Verdict
+from steering.digests import digest
 from steering.errors import SteeringError
 
 if TYPE_CHECKING:
@@ -40,7 +39,7 @@ class Card:
     @cached_property
     def key(self) -> str:
         """Sorting by it shuffles the cards. The letter keeps a spreadsheet from reading it as a number."""
-        return "t" + hashlib.sha256(json.dumps(astuple(self)).encode()).hexdigest()[:16]
+        return "t" + digest(astuple(self))[:16]
 
     @property
     def options(self) -> list[str]:

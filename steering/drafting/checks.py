@@ -5,16 +5,15 @@ import unicodedata
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 
-from steering.language import SCRIPTS, in_other_language, script_of
+from steering.language import SCRIPTS, UNSPACED, in_other_language, script_of
 
 MINIMAL = 0.5
 """The similarity that the two sides of a drafted pair need."""
 NEAR_COPY = 0.85
 """The similarity from which two texts count as one."""
 
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
-_LETTER = rf"[^\W{_UNSPACED}]"
-_WORD = re.compile(rf"[{_UNSPACED}]|{_LETTER}+")
+_LETTER = rf"[^\W{UNSPACED}]"
+_WORD = re.compile(rf"[{UNSPACED}]|{_LETTER}+")
 
 
 class Rejected(Exception):

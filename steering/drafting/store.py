@@ -1,17 +1,13 @@
 """Replies and decisions, saved one by one, so that stopping loses nothing that was paid for."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from itertools import count, takewhile
 from pathlib import Path
 
 from steering.atomic import write_text
+from steering.digests import digest
 from steering.endpoint import Endpoint
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,7 @@ class Store:
             write_text(self._decision_path(draft, keep), json.dumps(draft, ensure_ascii=False))
 
     def _reply_path(self, endpoint: Endpoint, topic: object, turn: int) -> Path:
-        return self.folder / "replies" / f"{_digest([endpoint.model, topic])}-{turn}.txt"
+        return self.folder / "replies" / f"{digest([endpoint.model, topic])}-{turn}.txt"
 
     def _decision_path(self, draft: object, keep: bool) -> Path:
-        return self.folder / ("kept" if keep else "dropped") / f"{_digest(draft)}.json"
+        return self.folder / ("kept" if keep else "dropped") / f"{digest(draft)}.json"
