@@ -1,4 +1,4 @@
-"""Two layers rearranged for the CPU. Both compute what they replace, up to rounding."""
+"""Layers rearranged for the CPU. Each computes what it replaces, up to rounding."""
 
 import math
 from typing import Any
@@ -19,10 +19,14 @@ def use_cpu_kernels(module: Any) -> None:
     AttentionInterface.register(ATTENTION, attend)
     AttentionMaskInterface.register(ATTENTION, sdpa_mask)
     module.set_attn_implementation(ATTENTION)
+    linear: type[nn.Linear] = nn.Linear
     if module.dtype == torch.float32 and torch.backends.mkl.is_available():
-        for part in module.modules():
-            if type(part) is nn.Linear:
-                part.__class__ = FewRowLinear
+        linear = FewRowLinear
+    elif module.dtype == torch.bfloat16 and not torch.cpu._is_amx_tile_supported():
+        linear = OneRowLinear
+    for part in module.modules():
+        if type(part) is nn.Linear:
+            part.__class__ = linear
 
 
 def attend(
@@ -33,14 +37,14 @@ def attend(
         return sdpa_attention_forward(module, query, key, value, mask, **options)
     dtype, parts = query.dtype, []
     # Pieces this small run faster in float32, even where the CPU has bfloat16.
-    query, key, value, mask = query.float(), key.float(), value.float(), mask.float()
+    query, key, value = query.float(), key.float(), value.float()
     for queries, allowed in zip(query.split(QUERIES_AT_ONCE, 2), mask.split(QUERIES_AT_ONCE, 2), strict=True):
         seen = (allowed.amax((0, 1, 2)) > -torch.inf).nonzero()[:, 0]
         found = nn.functional.scaled_dot_product_attention(
             queries,
             key.index_select(2, seen),
             value.index_select(2, seen),
-            allowed.index_select(3, seen),
+            allowed.index_select(3, seen).float(),
             scale=options["scaling"],
             enable_gqa=True,
         )
@@ -59,3 +63,17 @@ class FewRowLinear(nn.Linear):
         product = torch.bmm(self.weight.view(parts, -1, self.in_features), columns)
         output = product.flatten(0, 1).T.contiguous().view(*input.shape[:-1], self.out_features)
         return output if self.bias is None else output + self.bias
+
+
+class OneRowLinear(nn.Linear):
+    """For one row in bfloat16, oneDNN's set-up costs more than torch's own product."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        onednn: Any = torch.backends.mkldnn
+        if input.numel() != self.in_features or not onednn.enabled:
+            return super().forward(input)
+        onednn.enabled = False
+        try:
+            return super().forward(input)
+        finally:
+            onednn.enabled = True

@@ -52,7 +52,10 @@ class LocalBackend:
         if self.dtype is None:
             raise SteeringError(f"There is no dtype {dtype!r}. Choose from: {', '.join(DTYPES)}.")
         on_cpu = self.device == "cpu"
-        cpu_pack_tokens = CPU_PACK_TOKENS if module is None else LOADED_CPU_PACK_TOKENS
+        # Twice the tokens in a 16-bit dtype take the same room.
+        cpu_pack_tokens = (
+            CPU_PACK_TOKENS * 4 // self.dtype.itemsize if module is None else LOADED_CPU_PACK_TOKENS
+        )
         self.pack_tokens = cpu_pack_tokens if on_cpu else ACCELERATOR_PACK_TOKENS
         self.call_tokens = (
             min(max(256, int(CPU_CALL_FLOPS / 2 / self._parameters)), 16384) if on_cpu else 16384

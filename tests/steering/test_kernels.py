@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from steering.kernels import FewRowLinear, attend
+from steering.kernels import FewRowLinear, OneRowLinear, attend
 
 
 @pytest.mark.parametrize("threads", [1, 2, 6, 7])
@@ -25,3 +25,14 @@ def test_attention_in_pieces_equals_a_plain_softmax(dtype, tolerance, queries):
     expected = (0.3 * query.float() @ keys.mT + mask).softmax(-1) @ values
     assert found.dtype == dtype
     torch.testing.assert_close(found.float(), expected.transpose(1, 2), atol=tolerance, rtol=0)
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+@pytest.mark.parametrize("rows", [1, 3])
+def test_one_row_gives_the_product_and_leaves_onednn_as_it_was(monkeypatch, enabled, rows):
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", enabled)
+    torch.manual_seed(rows)
+    layer, states = OneRowLinear(96, 80, dtype=torch.bfloat16), torch.randn(rows, 1, 96).bfloat16()
+    expected = states.float() @ layer.weight.float().T + layer.bias.float()
+    torch.testing.assert_close(layer(states).float(), expected, atol=2e-2, rtol=0)
+    assert torch.backends.mkldnn.enabled == enabled
