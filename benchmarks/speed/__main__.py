@@ -33,7 +33,9 @@ def main(arguments=None):
     sizes = replace(sizes, timed_cells=None) if options.every_cell else sizes
 
     timed = Bench(options.model, sizes, options.dtype)
-    exact = timed if timed.model.backend.dtype == torch.float32 else Bench(options.model, sizes, "float32")
+    exact = timed
+    if timed.model.backend.dtype != torch.float32:
+        exact = Bench(options.model, replace(sizes, batch_sizes=(32,)), "float32")
     rows, all_agreed = [], True
     for name in options.only:
         print(name, file=sys.stderr)

@@ -29,6 +29,8 @@ class Sizes:
     math_problems: int = 4
     math_steers: int = 3
     math_tokens: int = 32
+    batch_sizes: tuple[int, ...] = (16, 32, 64, 128, 256)
+    """What each extraction baseline chooses its best from."""
     timed_cells: int | None = 3
     """Of the two longest baselines, whose every cell is the same forward pass. None times them all."""
 

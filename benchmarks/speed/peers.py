@@ -3,9 +3,9 @@
 import contextlib
 import io
 import sys
-import time
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
 import torch
@@ -69,18 +69,9 @@ def grid_by_steering_vectors(plain, items, edits, batch_size):
     return np.vstack(margins)
 
 
-def best_batch_size(extractor, plain, pairs):
-    """The most tokens a second over two batches, of 8, 16, 32 and on for as long as doubling pays."""
-    extractor(plain, pairs[:1], 2)
-    rates, size = {}, min(8, len(pairs))
-    while size <= len(pairs):
-        start = time.perf_counter()
-        extractor(plain, pairs[:size], size)
-        seconds = time.perf_counter() - start
-        rate = sum(len(plain.encode(text)) for pair in pairs[:size] for text in pair) / seconds
-        levelled = size >= 32 and rate < 1.05 * max(rates.values())
-        rates[size] = rate
-        if levelled:
-            break
-        size *= 2
-    return max(rates, key=rates.get)
+def best_batch_size(extractor, plain, pairs, sizes):
+    """The quickest on the whole workload, in two turns each, since one short trial is mostly noise."""
+    sizes = [size for size in sizes if size <= 2 * len(pairs)] or sizes[:1]
+    if len(sizes) == 1:
+        return sizes[0]
+    return min((timeit(partial(extractor, plain, pairs, size), number=1), size) for size in sizes * 2)[1]

@@ -62,7 +62,7 @@ def _hooked_passes(bench, items, cells, timed):
 def _extraction(bench, kind, pairs, target):
     rivals = {}
     for name, extractor in EXTRACTORS.items():
-        size = peers.best_batch_size(extractor, bench.plain, pairs)
+        size = peers.best_batch_size(extractor, bench.plain, pairs, bench.sizes.batch_sizes)
         rivals[f"{name}, batch {size}"] = partial(extractor, bench.plain, pairs, size)
     library, repeng, batches = rivals
 
