@@ -46,7 +46,7 @@ def make_testbed(
 ) -> Testbed:
     """Items with descriptions get the embedding judge unless another is named."""
     listed = checked_items(items, chat)
-    if judge is None and all(item.target_description and item.other_description for item in listed):
+    if judge is None and all(map(is_described, listed)):
         judge = EmbeddingJudge()
     bed = Testbed(listed, None if judge is None else as_judge(judge), max_new_tokens)
     if bed.judge is None and not bed.has_margins:
@@ -55,6 +55,10 @@ def make_testbed(
             "(--target-description and --other-description)."
         )
     return bed
+
+
+def is_described(item: Item) -> bool:
+    return bool(item.target_description and item.other_description)
 
 
 def checked_items(items: Iterable[Item], chat: bool) -> list[Item]:

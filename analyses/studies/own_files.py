@@ -7,7 +7,15 @@ from itertools import product
 import numpy as np
 import xarray as xr
 
-from analyses.items import NEW_TOKENS, Testbed, group_of, make_testbed, split_items
+from analyses.items import (
+    NEW_TOKENS,
+    Testbed,
+    checked_items,
+    group_of,
+    is_described,
+    make_testbed,
+    split_items,
+)
 from analyses.studies.material import SENSES, Material, Origin, PairSets
 from analyses.studies.spec import Files
 from steering.errors import SteeringError
@@ -46,7 +54,7 @@ class OwnFiles(Material):
         spoken = [item.language for item in self.items if item.language]
         self.languages = list(dict.fromkeys([*(origin.language for origin in found), *spoken]))
         self._note_unused_items()
-        if 0 < (described := sum(map(_is_described, self.items))) < len(self.items):
+        if 0 < (described := sum(map(is_described, self.items))) < len(self.items):
             self.problems.append(
                 f"Only {described} of {len(self.items)} items have both descriptions. Where one item lacks "
                 "them, no text is judged, and success is preference."
@@ -78,11 +86,10 @@ class OwnFiles(Material):
                 f"{spec.task} has no {split} items for {origin.concept} in {origin.language}. Add some."
             )
         # Over both splits, so that a setting is tested by the measure that chose it.
-        described = all(map(_is_described, self._items_for(origin, self.items)))
-        items = _whole_groups(items, self._limit(split))
-        return make_testbed(
-            items, self.judge if described else None, spec.max_new_tokens or NEW_TOKENS, spec.chat
-        )
+        both = self._items_for(origin, self.items)
+        judge = self.judge if all(map(is_described, both)) else None
+        bed = make_testbed(both, judge, spec.max_new_tokens or NEW_TOKENS, spec.chat)
+        return bed.with_items(checked_items(_whole_groups(items, self._limit(split)), spec.chat))
 
     def _read_items(self) -> list[Item]:
         spec = self.experiment
@@ -115,10 +122,6 @@ class OwnFiles(Material):
                 f"{spec.pairs} has a split column, and no pair in it is marked train. Mark some."
             )
         return sets
-
-
-def _is_described(item: Item) -> bool:
-    return bool(item.target_description and item.other_description)
 
 
 def _by_language(files: Files | None) -> list[tuple[str | None, str]]:

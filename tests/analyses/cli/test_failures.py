@@ -119,6 +119,7 @@ def test_a_sweep_says_when_it_judges_no_text(steer, extract):
     assert (extract(), steer(*SWEEP[:2], "some.csv", *SWEEP[3:], "--judge", "names")) == (0, 0)
     notes = " ".join(load_results("run").facts["notes"])
     assert "Only 2 of 3 items" in notes and "is not used" in notes
+    assert not Path("run/work/judged").exists()  # not even on dev, whose items are all described
 
 
 def test_a_sweep_replaces_neither_another_vectors_results_nor_a_newer_releases(steer, extract):
